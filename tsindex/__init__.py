@@ -1,0 +1,45 @@
+"""Exact similarity search over time series and symbol sequences, in one SQLite file."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from tsindex.errors import Error, InputError, NotFound, StorageError
+
+if TYPE_CHECKING:
+    from tsindex.formats import read
+    from tsindex.index import Index, create, open
+    from tsindex.matches import Match, Matches
+    from tsindex.metrics import DTW, LCS, LCSS, Lp
+    from tsindex.records import Record
+    from tsindex.represent import Shapes
+    from tsindex.settings import SAX
+
+__all__ = [
+    "DTW", "LCS", "LCSS", "SAX", "Error", "Index", "InputError", "Lp", "Match", "Matches", "NotFound",
+    "Record", "Shapes", "StorageError", "create", "open", "read",
+]  # fmt: skip
+
+# Names load on first use, so that a command pays only for the libraries it needs.
+_HOMES = {
+    "formats": ("read",),
+    "index": ("Index", "create", "open"),
+    "matches": ("Match", "Matches"),
+    "metrics": ("DTW", "LCS", "LCSS", "Lp"),
+    "records": ("Record",),
+    "represent": ("Shapes",),
+    "settings": ("SAX",),
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name in ("cluster", "plot", "represent"):
+        return import_module(f"tsindex.{name}")
+    for module, names in _HOMES.items():
+        if name in names:
+            globals()[name] = getattr(import_module(f"tsindex.{module}"), name)
+            return globals()[name]
+    raise AttributeError(f"module 'tsindex' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return list(__all__)

@@ -1,0 +1,28 @@
+"""The two ways in which a function becomes a kernel.
+
+numba's cache notices a change to a kernel's own file alone. After editing a function that kernels in other
+files call, delete the cached `*.nbi` files.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numba
+
+
+def _compile(function: Callable[..., Any], **options: Any) -> Any:
+    options |= {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+    try:
+        return numba.njit(cache=True, **options)(function)
+    except RuntimeError:  # no folder is writable
+        return numba.njit(**options)(function)
+
+
+def kernel(function: Callable[..., Any]) -> Any:
+    """Compile with IEEE arithmetic in the order written."""
+    return _compile(function, fastmath=False)
+
+
+def reordering_kernel(function: Callable[..., Any]) -> Any:
+    """Compile with leave to reorder and fuse arithmetic, so that sums vectorise. NaN and inf still hold."""
+    return _compile(function, fastmath={"reassoc", "contract"})

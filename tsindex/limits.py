@@ -1,0 +1,13 @@
+"""The largest inputs that tsindex accepts. docs/limits.md states them for users."""
+
+LENGTH = 2_000_000_000  # samples or symbols in one sequence
+RESAMPLED_LENGTH = 1_000_000  # `length=`
+CHANNELS = 4096
+K = 100_000_000
+ID_CHARACTERS = 4096
+META_BYTES = 1 << 20  # of one sequence's metadata, as JSON
+META_DEPTH = 32
+FILTER_DEPTH = 32
+WORD_SEGMENTS = 4096
+ALPHABET = 26
+TABLE_CELLS = 10**11  # of one DTW, LCSS or LCS table

@@ -1,0 +1,83 @@
+"""Answers to queries."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, overload
+
+import numpy as np
+
+from tsindex.metrics import Metric
+from tsindex.records import Id, Values
+
+
+@dataclass(slots=True)
+class Match:
+    """One sequence or, from `find`, one window. `start` and `end` are its first and last sample's times."""
+
+    id: Id
+    distance: float
+    meta: dict[str, Any]
+    offset: int | None = None
+    length: int | None = None
+    start: Any = None
+    end: Any = None
+
+
+class Question(NamedTuple):
+    """What was asked, as far as a picture of the answer needs it."""
+
+    values: Values  # as given; numbers are (time, channels)
+    channels: tuple[int, ...]  # for each of the query's channels, its column in the index
+    metric: Metric
+    settings: Any  # the index's Settings
+
+
+class Excerpt(NamedTuple):
+    """Stored values of a match: the whole sequence from `search`, the window and its surroundings from `find`."""
+
+    values: Values  # as stored; numbers are (time, all channels)
+    times: Any = None
+    first: int = 0  # the offset of values[0] in the sequence
+
+
+EXCERPTS = 50  # the leading matches keep their values, so that they can be shown after the index is closed
+
+
+@dataclass(eq=False, repr=False)
+class Matches(Sequence[Match]):
+    """The matches of one query, nearest first.
+
+    `exact` is false only after `candidates=`. `stats` holds the rows left after each stage of the search.
+    """
+
+    matches: list[Match]
+    question: Question
+    keys: list[int] = field(default_factory=list)  # each match's place in the order of adding
+    excerpts: list[Excerpt] = field(default_factory=list)  # of the first EXCERPTS matches
+    stats: dict[str, int] = field(default_factory=dict)
+    exact: bool = True
+    note: str | None = None  # why the answer is empty, where that is not plain
+
+    def __len__(self) -> int:
+        return len(self.matches)
+
+    def __iter__(self) -> Iterator[Match]:
+        return iter(self.matches)
+
+    @overload
+    def __getitem__(self, place: int) -> Match: ...
+    @overload
+    def __getitem__(self, place: slice) -> list[Match]: ...
+    def __getitem__(self, place: int | slice) -> Match | list[Match]:
+        return self.matches[place]
+
+    def __eq__(self, other: object) -> bool:
+        return self.matches == list(other) if isinstance(other, Matches | list) else NotImplemented
+
+    @property
+    def ids(self) -> list[Id]:
+        return [match.id for match in self.matches]
+
+    @property
+    def distances(self) -> np.ndarray:
+        return np.array([match.distance for match in self.matches], np.float64)

@@ -1,0 +1,29 @@
+"""One sequence with all that belongs to it."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+Id = int | str
+Token = int | str
+# Numbers are (time,) or (time, channels). Symbols are a string or a list of tokens.
+Values = np.ndarray | str | list[Token]
+
+
+@dataclass(eq=False)
+class Record:
+    """A sequence on its way into an index, or back out of one.
+
+    `id` may be None on the way in, and the index then numbers the sequence. `times` holds one time for
+    each sample: datetime64 values, a pandas DatetimeIndex (the way to carry a zone) or plain numbers.
+    `channels` names the columns of (time, channels) values. `Index.get` fills in `word` and `point`.
+    """
+
+    id: Id | None
+    values: Any
+    times: Any = None
+    meta: dict[str, Any] | None = None
+    channels: Any = None
+    word: str | None = field(default=None, kw_only=True)
+    point: np.ndarray | None = field(default=None, kw_only=True, repr=False)
