@@ -5,7 +5,19 @@ import math
 import numpy as np
 
 from tsindex.kernels.compiler import kernel, reordering_kernel
-from tsindex.kernels.lanes import largest, load, maximum, minimum, smallest, splat
+from tsindex.kernels.lanes import (
+    convert,
+    largest,
+    load,
+    maximum,
+    minimum,
+    prefetch,
+    select,
+    smallest,
+    splat,
+    store,
+    total,
+)
 
 
 @kernel
@@ -105,33 +117,87 @@ def resample_rows(rows: np.ndarray, out: np.ndarray) -> None:
             out[row, place] = _between(value, rows[row, left + 1], part, steps) if part else value
 
 
-@reordering_kernel
+@kernel
+def _run_sum(values: np.ndarray, start: int, stop: int) -> float:
+    """The float64 sum of a run of the flat, contiguous `values`."""
+    result = 0.0
+    if stop - start >= 8:
+        sums = convert(load(values, start, 8), np.float64)
+        start += 8
+        while stop - start >= 8:
+            sums += convert(load(values, start, 8), np.float64)
+            start += 8
+        result = total(sums)
+    while start < stop:
+        result += values[np.uint64(start)]
+        start += 1
+    return result
+
+
+@kernel
+def _weighted_mean(series: np.ndarray, segment: int, segments: int) -> float:
+    """One segment's mean, term by term, for values whose sum overflows."""
+    start, stop = segment * len(series), (segment + 1) * len(series)
+    mean, least, greatest = 0.0, math.inf, -math.inf
+    for place in range(start // segments, (stop - 1) // segments + 1):
+        value = np.float64(series[place])
+        if not math.isfinite(value):
+            return value
+        mean += value * ((min(stop, (place + 1) * segments) - max(start, place * segments)) / len(series))
+        least, greatest = min(least, value), max(greatest, value)
+    return min(greatest, max(least, mean))
+
+
+@kernel
 def paa_rows(rows: np.ndarray, out: np.ndarray) -> None:
-    """Means of equal segments of each row. A sample on a boundary is shared in proportion."""
+    """Means of equal segments of each row. A sample on a boundary is shared in proportion.
+
+    `rows` is float32 or float64. A mean is finite exactly if all of its samples are.
+    """
     length, segments = rows.shape[1], out.shape[1]
-    weight = segments / length
-    for segment in range(segments):
-        # In units of 1 / segments of a sample, every boundary is a whole number.
-        first, before = divmod(segment * length, segments)
-        last, within = divmod((segment + 1) * length, segments)
-        for row in range(len(rows)):
-            if first == last:
-                out[row, segment] = rows[row, first]
-                continue
-            mean = rows[row, first] * ((segments - before) / length)
-            for place in range(np.uint64(first + 1), np.uint64(last)):
-                mean += rows[row, place] * weight
-            out[row, segment] = mean + rows[row, last] * (within / length) if within else mean
+    values = rows.ravel()
+    # In units of 1 / segments of a sample, every boundary is a whole number.
+    whole, part = divmod(length, segments)
+    divisor = float(length if part else whole)
+    for row in range(len(rows)):
+        first, before = row * length, 0
+        if part == 0:
+            for segment in range(segments):
+                prefetch(values, first + 512)
+                out[row, segment] = _run_sum(values, first, first + whole)
+                first += whole
+        else:
+            for segment in range(segments):
+                last, within = first + whole, before + part
+                if within >= segments:
+                    last, within = last + 1, within - segments
+                shared = values[first] * (length if first == last else segments - before)
+                if within and first < last:
+                    shared += values[last] * within
+                out[row, segment] = shared + _run_sum(values, first + 1, last) * segments
+                first, before = last, within
+        finite = True
+        for segment in range(segments):
+            out[row, segment] /= divisor
+            finite &= abs(out[row, segment]) < math.inf
+        if not finite:
+            for segment in range(segments):
+                out[row, segment] = _weighted_mean(rows[row], segment, segments)
 
 
 @kernel
 def spell(means: np.ndarray, cuts: np.ndarray, letters: np.ndarray) -> None:
     """For each of the flat `means`, the ASCII letter from `a` that counts the cuts at or below it."""
-    for place in range(len(means)):
+    whole = len(means) // 16 * 16
+    for place in range(0, whole, 16):
+        values, counts = load(means, place, 16), splat(97, 16)
+        for cut in range(len(cuts)):
+            counts = select(values >= cuts[cut], counts + 1, counts)
+        store(letters, place, convert(counts, np.uint8))
+    for place in range(whole, len(means)):
         letters[place] = 97
-    for cut in cuts:
-        for place in range(len(means)):
-            letters[place] += np.uint8(means[place] >= cut)
+        for cut in range(len(cuts)):
+            letters[place] += np.uint8(means[place] >= cuts[cut])
 
 
 @kernel
