@@ -140,9 +140,17 @@ def test_dft_equals_its_reference(seed, length, scale, data):
     assert lost == pytest.approx(np.sum(np.abs(np.delete(expected, strongest)) ** 2), abs=1e-10)
 
 
-@pytest.mark.parametrize("k", [3, 40])
+@pytest.mark.parametrize("k", [3, 70])
 def test_equally_strong_frequencies_come_lowest_first(k):
-    assert represent.dft(np.zeros(100), k).frequencies.tolist() == list(range(k))
+    assert represent.dft(np.zeros(200), k).frequencies.tolist() == list(range(k))
+
+
+def test_many_frequencies_begin_with_the_few():
+    rows = walks(4, 11, 301)
+    few, every = represent.dft(rows, fourier.FEW), represent.dft(rows, 151)
+    assert_array_equal(every.frequencies[:, : fourier.FEW], few.frequencies)
+    assert_array_equal(every.coefficients[:, : fourier.FEW], few.coefficients)
+    assert_allclose(every.reconstruct(), rows, atol=1e-12)
 
 
 def test_dft_finds_a_faint_high_tone_on_a_high_level():
@@ -250,6 +258,7 @@ def test_what_is_no_series_is_refused(function, x, cause):
         (represent.mindist, (["a"] * 2, ["a"] * 3, 8, 4), "2 and 3 words"),
         (represent.dft, ([1, 2, 3, 4], 4), "from 1 to 3"),
         (represent.dft, ([1e308] * 9, 1), "overflow"),
+        (represent.dft, ([np.nan] * 200, 100), "missing value"),
         (represent.piecewise_dft, ([1, 2], 3, 1), "pieces"),
         (represent.piecewise_dft, ([1] * 9, 2, 4), "pieces of 4 samples"),
     ],

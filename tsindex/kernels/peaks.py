@@ -1,45 +1,56 @@
 """Choosing the strongest coefficients of spectra."""
 
+import math
+
 import numpy as np
 
 from tsindex.kernels.compiler import kernel
-from tsindex.kernels.lanes import bits, largest, load, lowest_bit, maximum
+from tsindex.kernels.lanes import bits, load, select, splat, store, total
 from tsindex.kernels.series import extremes, unit_scale
 
-
-@kernel
-def energies(parts: np.ndarray, out: np.ndarray) -> None:
-    """Squared magnitudes of finite coefficients, given as (rows, 2 × count) real and imaginary parts.
-
-    Each row is scaled so that its squares neither overflow nor vanish. Further columns of `out` get -1.
-    """
-    count = parts.shape[1] // 2
-    for row in range(len(parts)):
-        least, greatest = extremes(parts[row])
-        scale = unit_scale(max(-least, greatest))
-        for place in range(count):
-            real, imaginary = parts[row, 2 * place] * scale, parts[row, 2 * place + 1] * scale
-            out[row, place] = real * real + imaginary * imaginary
-        for spare in range(count, out.shape[1]):
-            out[row, spare] = -1.0
+ROWS = 8  # ranked at once, one in each lane
 
 
 @kernel
-def take_largest(values: np.ndarray, places: np.ndarray) -> None:
-    """Fill each row of `places` with the columns of that row's largest values, the earliest of equals first.
+def strongest(parts: np.ndarray, weights: np.ndarray, frequencies: np.ndarray, chosen: np.ndarray) -> bool:
+    """Find each row's largest coefficients, the earliest of equals first. False if any is not finite.
 
-    `values` has a multiple of 8 columns and is used up. One pass for each place, so for few places only.
+    `parts` is (rows, 2 × count) real and imaginary parts, and `weights` holds a factor for each coefficient.
+    `frequencies` gets (rows, k) places, and `chosen` their weighted parts. The time grows with count × k.
     """
-    width = values.shape[1]
-    for row in range(len(values)):
-        start = row * width
-        for rank in range(places.shape[1]):
-            high = load(values, start, 8)
-            for block in range(8, width, 8):
-                high = maximum(high, load(values, start + block, 8))
-            best, found = largest(high), 0
-            for block in range(width - 8, -1, -8):
-                equal = bits(load(values, start + block, 8) == best)
-                found = block + lowest_bit(equal) if equal else found
-            places[row, rank] = found
-            values[row, found] = -1.0
+    count, places = parts.shape[1] // 2, frequencies.shape[1]
+    energies = np.zeros((count, ROWS))
+    best, where = np.empty((places, ROWS)), np.zeros((places, ROWS), np.int64)
+    for first in range(0, len(parts), ROWS):
+        lanes = min(ROWS, len(parts) - first)
+        for lane in range(lanes):
+            row = parts[first + lane]
+            least, greatest = extremes(row)
+            scale = unit_scale(max(-least, greatest))
+            for cycles in range(count):
+                real, imaginary = row[np.uint64(2 * cycles)] * scale, row[np.uint64(2 * cycles + 1)] * scale
+                energies[cycles, lane] = real * real + imaginary * imaginary
+        for rank in range(places):
+            store(best, rank * ROWS, splat(-1.0, ROWS))
+        sums = splat(0.0, ROWS)
+        for cycles in range(count):
+            newcomer = energy = load(energies, cycles * ROWS, ROWS) * (weights[cycles] * weights[cycles])
+            sums += energy
+            if not bits(newcomer > load(best, (places - 1) * ROWS, ROWS)):
+                continue
+            place = splat(cycles, ROWS)
+            # The newcomer takes the first rank that it beats, and the rest move down by one.
+            for slot in range(0, places * ROWS, ROWS):
+                held, held_place = load(best, slot, ROWS), load(where, slot, ROWS)
+                beaten = newcomer > held
+                store(best, slot, select(beaten, energy, held))
+                store(where, slot, select(beaten, place, held_place))
+                energy, place = select(beaten, held, energy), select(beaten, held_place, place)
+        if not math.isfinite(total(sums)):
+            return False
+        for lane in range(lanes):
+            for rank in range(places):
+                cycles = frequencies[first + lane, rank] = where[rank, lane]
+                chosen[first + lane, 2 * rank] = parts[first + lane, 2 * cycles] * weights[cycles]
+                chosen[first + lane, 2 * rank + 1] = parts[first + lane, 2 * cycles + 1] * weights[cycles]
+    return True

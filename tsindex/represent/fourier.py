@@ -8,22 +8,23 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from tsindex.errors import InputError, whole_number
-from tsindex.represent.rows import Rows, equal_edges, for_kernel
+from tsindex.represent.rows import Rows, equal_edges
 
-FEW = 32  # up to so many frequencies, a pass for each beats a sort
+FEW = 64  # up to so many frequencies, insertion beats a sort
 
 
-def _unmirrored(length: int) -> slice:
-    """The frequencies that are their own mirror images: 0, and half of an even length."""
-    return slice(None, None, length // 2 if length % 2 == 0 else length)
+def _weights(length: int) -> np.ndarray:
+    """What makes a half spectrum orthonormal. All but 0 and length / 2 also stand for a mirror image."""
+    weights = np.full(length // 2 + 1, math.sqrt(2 / length))
+    weights[:: length // 2 if length % 2 == 0 else length] = math.sqrt(1 / length)
+    return weights
 
 
 def _spectrum(rows: np.ndarray) -> np.ndarray:
-    """The orthonormal half spectrum, with each coefficient weighted for its mirror image."""
-    length = rows.shape[-1]
-    spectrum = np.fft.rfft(rows)
-    spectrum *= math.sqrt(2 / length)
-    spectrum[..., _unmirrored(length)] *= math.sqrt(0.5)
+    """The orthonormal half spectrum."""
+    spectrum = np.fft.rfft(np.ascontiguousarray(rows, np.float64))
+    parts = spectrum.view(np.float64)
+    parts *= _weights(rows.shape[-1]).repeat(2)
     return spectrum
 
 
@@ -54,8 +55,8 @@ class Spectrum:
     def reconstruct(self) -> np.ndarray:
         """The sum of these waves, in the shape of the input."""
         half = np.zeros((*self.frequencies.shape[:-1], self.length // 2 + 1), np.complex128)
-        np.put_along_axis(half, self.frequencies, self.coefficients / math.sqrt(2 * self.length), -1)
-        half[..., _unmirrored(self.length)] *= math.sqrt(2)
+        amplitudes = self.coefficients / (_weights(self.length)[self.frequencies] * self.length)
+        np.put_along_axis(half, self.frequencies, amplitudes, -1)
         return np.fft.irfft(half, self.length, norm="forward")
 
 
@@ -88,21 +89,21 @@ def _strongest(block: np.ndarray, k: int, rows: Rows, span: slice) -> tuple[np.n
     """Frequencies and coefficients along the last axis of `block`, which comes from this span of `rows`."""
     from tsindex.kernels import peaks
 
+    length, shape = block.shape[-1], (*block.shape[:-1], k)
+    samples = np.ascontiguousarray(block, np.float64).reshape(-1, length)
     with np.errstate(over="ignore", invalid="ignore"):
-        spectrum = _spectrum(for_kernel(block).reshape(-1, block.shape[-1]))
-    parts = spectrum.view(np.float64)
-    if not np.isfinite(parts).all():
+        if k <= FEW:
+            frequencies, chosen = np.empty((len(samples), k), np.int64), np.empty((len(samples), k), complex)
+            parts = np.fft.rfft(samples).view(np.float64)
+            finite = peaks.strongest(parts, _weights(length), frequencies, chosen.view(np.float64))
+        else:
+            spectrum = _spectrum(samples)
+            frequencies = np.argsort(-np.abs(spectrum), kind="stable")[:, :k]
+            chosen, finite = np.take_along_axis(spectrum, frequencies, 1), np.isfinite(spectrum).all()
+    if not finite:
         rows.require_finite(span)
         raise InputError(f"the Fourier coefficients of {rows.name} overflow float64; scale it down first")
-    energies = np.empty((len(spectrum), -(-spectrum.shape[1] // 8) * 8))
-    peaks.energies(parts, energies)
-    if k <= FEW:
-        frequencies = np.empty((len(spectrum), k), np.int64)
-        peaks.take_largest(energies, frequencies)
-    else:
-        frequencies = np.argsort(-energies, kind="stable")[:, :k]
-    shape = (*block.shape[:-1], k)
-    return frequencies.reshape(shape), np.take_along_axis(spectrum, frequencies, 1).reshape(shape)
+    return frequencies.reshape(shape), chosen.reshape(shape)
 
 
 def dft(x: ArrayLike, k: int) -> Spectrum:
