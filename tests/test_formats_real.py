@@ -1,0 +1,69 @@
+"""Files as their publishers wrote them."""
+
+import json
+
+import numpy as np
+import pytest
+
+from tsindex.formats import read
+
+
+def same(found, wanted):
+    return np.array_equal(found, np.array(wanted, float), equal_nan=True)
+
+
+def test_every_file_reads_as_expected_with_no_option(data):
+    for name, expected in json.loads((data / "formats/expected.json").read_text("utf-8")).items():
+        records = list(read(data / "formats" / name))
+        stem = name.rpartition(".")[0]
+        assert len(records) == expected["n_series"], name
+        assert sum(len(record.values) for record in records) == expected["total_length"], name
+        assert sum(np.isnan(record.values).sum() for record in records) == expected["missing"], name
+        for record, series in zip(records, expected["series"], strict=False):
+            assert record.id == (stem if len(records) == 1 else f"{stem}/{series['id']}")
+            assert len(record.values) == series["length"], record.id
+            assert same(record.values[0], series["first"]), record.id
+            assert same(record.values[-1], series["last"]), record.id
+            assert record.meta["source"] == name
+            assert record.meta.get("label") == series.get("label"), record.id
+
+
+@pytest.mark.parametrize(
+    ("name", "first", "last"),
+    [
+        ("decimal_comma_smard_load.csv", "2017-01-01", "2023-12-31"),
+        ("long_stocks.csv", "2000-01-01", "2010-03-01"),
+        ("wide_midc_20181014.txt", "2018-10-14T00:00", "2018-10-14T23:59"),
+        ("title_rows_footer_pvgis.csv", "2016-01-01T00:10", "2016-01-01T13:10"),
+        ("abs_cpi_640101.xlsx", "1948-09-01", "2020-09-01"),
+        ("m1_yearly_dataset.tsf", "1972-01-01", "1999-01-01"),
+        ("long_commodities.parquet", "1960-01-01", "2023-03-01"),
+    ],
+)
+def test_times(data, name, first, last):
+    times = next(read(data / "formats" / name)).times
+    assert (times[0], times[-1]) == (np.datetime64(first), np.datetime64(last))
+
+
+def test_archive_folders(data):
+    for folder in (data / "ucr").glob("*/"):
+        records = list(read(folder))
+        files = [path.read_text("utf-8").lower().split("@data")[-1] for path in folder.iterdir()]
+        assert len(records) == sum(len(text.strip().splitlines()) for text in files), folder
+        assert 1 < len({record.meta["label"] for record in records}) < 15, folder
+        assert not any(np.isnan(record.values[-1]).all() for record in records), folder
+
+
+@pytest.mark.parametrize(
+    ("name", "count", "id", "start"),
+    [
+        ("dna_ecoli_536_genome.fasta", 1, "gi|110640213|ref|NC_008253.1|", "AGCTTTTCAT"),
+        ("proteins_uniprot_20k.fasta", 20_000, "tr|W0FSK4|W0FSK4_9FLAV", "MNNQRKK"),
+        ("events_sepsis.csv", 1050, "events_sepsis/A", ["ER Registration", "Leucocytes", "CRP"]),
+        ("events_traffic_fines.csv", 10_000, "events_traffic_fines/A1", ["Create Fine", "Send Fine"]),
+        ("words_american_english.txt", 104_334, "words_american_english/0", "A"),
+    ],
+)
+def test_symbols(data, name, count, id, start):
+    records = list(read(data / "symbolic" / name))
+    assert (len(records), records[0].id, records[0].values[: len(start)]) == (count, id, start)

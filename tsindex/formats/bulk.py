@@ -1,0 +1,94 @@
+"""What DuckDB reads: large tables in text, and Parquet."""
+
+import glob
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import duckdb
+import numpy as np
+
+from tsindex.formats.cells import MISSING_MARKS
+from tsindex.formats.dates import with_zone
+from tsindex.formats.sources import Source
+
+_SQL_TYPES = {"number": "DOUBLE", "time": "TIMESTAMP", "utc": "TIMESTAMP", "text": "VARCHAR"}
+
+
+@contextmanager
+def connection() -> Iterator[duckdb.DuckDBPyConnection]:
+    """A database in memory that downloads nothing, writes nothing and prints nothing."""
+    settings: Any = {
+        "autoinstall_known_extensions": False,
+        "autoload_known_extensions": False,
+        "temp_directory": "",
+    }
+    with duckdb.connect(config=settings) as database:
+        database.execute("SET enable_progress_bar = false")
+        try:
+            yield database
+        except RuntimeError as error:
+            if isinstance(error.__cause__ or error.__context__, KeyboardInterrupt):
+                raise KeyboardInterrupt from None
+            raise
+
+
+def literal_path(source: Source) -> str:
+    """The path in a form that DuckDB takes for neither a pattern nor an address."""
+    return glob.escape(os.path.abspath(source.path))
+
+
+def filled(column: np.ndarray) -> Any:
+    """A fetched column as a Table holds it, with NaN, NaT or "" for NULL."""
+    kind = column.dtype.kind
+    if isinstance(column, np.ma.MaskedArray):
+        if not column.mask.any():
+            column = column.data
+        elif kind in "iu":
+            column = column.astype(np.float64).filled(np.nan)
+        else:
+            column = column.filled({"f": np.nan, "M": np.datetime64("NaT")}.get(kind, ""))
+    return column.tolist() if kind == "O" else column
+
+
+def read_large(source: Source, separator: str, above: int, types: list[str], mark: str) -> list[Any] | None:
+    """The columns of a table in text, or None if a row or a cell does not fit `types`."""
+    if source.options.encoding != "utf-8" or separator in (" ", mark) or not separator.isascii():
+        return None
+    marks = {spelling for each in MISSING_MARKS for spelling in (each, each.lower(), each.upper())}
+    marks = {
+        each for each in marks.union(source.options.missing) if separator not in each and '"' not in each
+    }
+    query = """FROM read_csv($path, auto_detect = false, header = false, hive_partitioning = false, skip = $above,
+        delim = $separator, quote = '"', escape = '"', columns = $columns, decimal_separator = $mark,
+        compression = $compression, nullstr = $marks{})"""
+    arguments = {
+        "path": literal_path(source),
+        "above": above,
+        "separator": separator,
+        "columns": {f"c{at}": _SQL_TYPES[kind] for at, kind in enumerate(types)},
+        "mark": mark,
+        "compression": "gzip" if source.gzipped else "none",
+        "marks": sorted(marks),
+    }
+    if texts := [f"c{at}" for at, kind in enumerate(types) if kind == "text"]:
+        arguments["texts"] = texts
+    try:
+        with connection() as database:
+            result = database.execute(query.format(", force_not_null = $texts" if texts else ""), arguments)
+            fetched: list[Any] = list(result.fetchnumpy().values())
+    except duckdb.Error:
+        return None
+    # DuckDB cannot tell an empty row, which is dropped, from a row of missing values, which is kept.
+    typed = [column for column, kind in zip(fetched, types, strict=True) if kind != "text"]
+    if typed and all(isinstance(column, np.ma.MaskedArray) for column in typed):
+        empty = np.logical_and.reduce([np.ma.getmaskarray(column) for column in typed])
+        if empty.any() and (not texts or (fetched[types.index("text")][empty] == "").any()):
+            return None
+    columns = [filled(column) for column in fetched]
+    if not len(columns[0]) or any('"' in column[0] for column in columns if isinstance(column, list)):
+        return None
+    return [
+        with_zone(column) if kind == "utc" else column for column, kind in zip(columns, types, strict=True)
+    ]

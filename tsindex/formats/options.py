@@ -1,0 +1,83 @@
+"""The options of `read`, and how messages name them."""
+
+import codecs
+import shlex
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from tsindex.errors import InputError, whole_number
+
+LAYOUTS = ("series", "wide", "long", "rows", "ucr", "channels", "events", "lines")
+DATE_ORDERS = ("dmy", "mdy", "ymd")
+_SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " "}
+
+# One column or several, each by its name or by its position from 0.
+Columns = str | int | Sequence[str | int] | None
+
+
+@dataclass(frozen=True)
+class Options:
+    """What the user has said about the files. None and () leave a matter to inference."""
+
+    layout: str | None = None
+    time: tuple[str, ...] = ()
+    id: tuple[str, ...] = ()
+    columns: tuple[str, ...] = ()
+    label: str | None = None
+    header: bool | None = None
+    skip_rows: int = 0
+    separator: str | None = None
+    decimal: str | None = None
+    missing: tuple[str, ...] = ()
+    date_order: str | None = None
+    date_format: str | None = None
+    sheet: str | None = None
+    encoding: str = "utf-8"
+    skip_bad_files: bool = False
+
+
+def checked(**given: Any) -> Options:
+    """Return the arguments of `read` as Options, or raise an InputError for the first that is wrong."""
+    choices = {"layout": LAYOUTS, "date_order": DATE_ORDERS, "decimal": (".", ","), "header": (True, False)}
+    for name, allowed in choices.items():
+        if given[name] is not None and given[name] not in allowed:
+            raise InputError(f"{name} must be one of {listed(allowed)}, not {given[name]!r}")
+    for name in ("time", "id", "columns", "missing"):
+        value = () if given[name] is None else given[name]
+        several = isinstance(value, Iterable) and not isinstance(value, str)
+        given[name] = tuple(map(str, value)) if several else (str(value),)
+    for name in ("label", "sheet", "date_format", "separator"):
+        given[name] = None if given[name] is None else str(given[name])
+    separator = given["separator"] = _SEPARATORS.get(given["separator"], given["separator"])
+    if separator is not None and (len(separator) != 1 or separator in '"\r\n'):
+        raise InputError(f"separator must be one character, 'tab' or 'space', not {separator!r}")
+    given["skip_rows"] = whole_number("skip_rows", given["skip_rows"], 0)
+    try:
+        given["encoding"] = codecs.lookup(given["encoding"] or "utf-8").name
+        "".encode(given["encoding"])
+    except (LookupError, TypeError):
+        raise InputError(f"encoding {given['encoding']!r} is unknown; try 'cp1252' or 'utf-16'") from None
+    return Options(**given)
+
+
+def option(name: str, value: object = None) -> str:
+    """Spell an option for a message, both as an argument and as a flag."""
+    flag = name.replace("_", "-")
+    if value is None:
+        return f"{name}= (--{flag})"
+    if isinstance(value, bool):
+        return f"{name}={value} (--{'' if value else 'no-'}{flag})"
+    return f"{name}={value!r} (--{flag} {shlex.quote(shown(value)[1:-1])})"
+
+
+def shown(value: object) -> str:
+    """Quote a cell or a name for a message: short, and with control characters escaped."""
+    text = str(value)
+    return repr(text if len(text) <= 60 else text[:57] + "...")
+
+
+def listed(values: Iterable[object], most: int = 8) -> str:
+    """Quote the first few of `values` for a message."""
+    items = list(values)
+    return ", ".join(map(shown, items[:most])) + (f" and {len(items) - most} more" if items[most:] else "")

@@ -1,0 +1,85 @@
+"""Spreadsheets: xlsx, xls and ods."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from python_calamine import CalamineError, CalamineWorkbook
+
+from tsindex.errors import InputError
+from tsindex.formats.cells import BLANK, DATA
+from tsindex.formats.grid import Numbered, Outline, body, is_blank, outline
+from tsindex.formats.matrix import matrix_layout, matrix_records
+from tsindex.formats.options import listed, option, shown
+from tsindex.formats.sequences import table_records
+from tsindex.formats.sources import Source
+from tsindex.formats.table import Table
+from tsindex.records import Record
+
+_ABOUT = re.compile(r"index|contents|cover|about|info|notes?|read ?me|meta ?data|legend", re.I)
+_LIKE_THOUSANDS = re.compile(r"-?\d{1,3}\.\d{3}")
+
+
+def read(source: Source) -> Iterator[Record]:
+    wanted = source.options.sheet
+    try:
+        with source.binary() as stream:
+            book = CalamineWorkbook.from_filelike(stream)
+        titles = book.sheet_names
+        if wanted not in (None, "*"):
+            if wanted not in titles and not (wanted.isdecimal() and int(wanted) < len(titles)):
+                raise InputError(f"it has no sheet {shown(wanted)}, only {listed(titles, 20)}")
+            titles = [wanted if wanted in titles else titles[int(wanted)]]
+        cells = {title: book.get_sheet_by_name(title).to_python(skip_empty_area=False) for title in titles}
+    except CalamineError as error:
+        raise InputError(f"it cannot be read as a workbook: {error}") from None
+    sheets = {title: found for title in titles if (found := _find_table(source, cells.pop(title)))}
+    sheets = {title: found for title, found in sheets.items() if set(found[0].kinds) & set(DATA)} or sheets
+    sheets = {title: found for title, found in sheets.items() if not _ABOUT.fullmatch(title)} or sheets
+    if len(sheets) > 1 and wanted is None:
+        raise InputError(
+            f"it has tables on the sheets {listed(sheets)}. Pick one with {option('sheet')}, "
+            f"or read all with {option('sheet', '*')}"
+        )
+    stem = source.stem
+    for title, (shape, rows) in sheets.items():
+        source.stem = f"{stem}/{title}" if len(sheets) > 1 else stem
+        try:
+            yield from _records(source, shape, rows)
+        except InputError as error:
+            raise InputError(f"sheet {shown(title)}: {error}") from None
+        finally:
+            source.stem = stem
+
+
+def _find_table(source: Source, cells: list[list[Any]]) -> tuple[Outline, list[Numbered]] | None:
+    skipped = source.options.skip_rows
+    rows = [(number, list(map(_text, row))) for number, row in enumerate(cells[skipped:], skipped + 1)]
+    rows = [(number, row) for number, row in rows if not is_blank(row)]
+    if not rows:
+        return None
+    margin = min(next(at for at, cell in enumerate(row) if cell.strip()) for _, row in rows)
+    rows = [(number, row[margin:]) for number, row in rows]
+    shape = outline([row for _, row in rows[:120]], source.options)
+    return (shape, rows[shape.start :]) if shape.start < len(rows) else None
+
+
+def _text(cell: Any) -> str:
+    """A cell as text, so that a sheet is read by the rules of a CSV file. Numbers lose no digit."""
+    if not isinstance(cell, float):
+        return str(cell)
+    text = repr(cell).removesuffix(".0")
+    return text + "0" if _LIKE_THOUSANDS.fullmatch(text) else text
+
+
+def _records(source: Source, shape: Outline, rows: list[Numbered]) -> Iterator[Record]:
+    if layout := matrix_layout(source, shape, [row for _, row in rows[:120]]):
+        return matrix_records(source, body(rows, shape, ragged=True), layout, True)
+    # Remarks may stand to the right of a table, in columns without a name.
+    shape.kinds += [BLANK] * (len(rows[0][1]) - len(shape.kinds))
+    rows = list(body(rows, shape))
+    columns = [list(column) for column in zip(*(row for _, row in rows), strict=True)]
+    table = Table(
+        shape.names, columns, source.options, shape.header is not None, lambda row: f"row {rows[row][0]}"
+    )
+    return table_records(source, table)
