@@ -23,6 +23,12 @@ def condition(stack: np.ndarray, length: int | None, normalize: bool) -> np.ndar
     return rows.reshape(count, channels, -1)
 
 
+def compared(stack: np.ndarray, settings: Settings, channels: tuple[int, ...]) -> np.ndarray:
+    """Some channels of stored (rows, time, channels) values as `search` compares them. `channels` ascend."""
+    chosen = stack if len(channels) == stack.shape[2] else stack[:, :, channels]
+    return condition(chosen, settings.length, settings.normalize)
+
+
 def words(normalized: np.ndarray, settings: Settings) -> list[str]:
     """The word of each z-normalised (channels, time) sequence: its channels' words, one after another."""
     channels = normalized.shape[1]

@@ -74,3 +74,15 @@ class Settings:
             else:
                 raise InputError(f"unknown setting {name!r}; the settings are normalize, length and words")
         return replace(self, **choices)
+
+    def insist_on(self, wanted: "Settings", path: str) -> None:
+        """Raise unless these stored settings are what a user chose. Shapes not yet fitted agree with fitted ones."""
+        words = {
+            name: self.words.get(name) if value is None else value for name, value in wanted.words.items()
+        }
+        for name, value in (("normalize", wanted.normalize), ("length", wanted.length), ("words", words)):
+            if getattr(self, name) != value:
+                raise InputError(
+                    f"the index {path} has {name}={getattr(self, name)!r:.80}, not {value!r:.80}; "
+                    "open it as it is, or change it with reindex"
+                )

@@ -1,7 +1,7 @@
 """The one pool of threads on which kernels run. Kernels release the GIL."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from functools import cache
 from typing import TypeVar
@@ -67,3 +67,24 @@ def spans(total: int, size: int) -> list[slice]:
     """Cut `range(total)` into slices of `size`."""
     size = max(1, size)
     return [slice(start, min(start + size, total)) for start in range(0, total, size)]
+
+
+def ahead(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    """`map(function, items)`, one item at a time on another thread, while the caller produces and consumes."""
+    future, held = None, []
+
+    def result() -> Result:
+        return function(held[0]) if future is None or future.cancel() else future.result()
+
+    try:
+        for item in items:
+            done = [result()] if held else []
+            # The first item waits for a second: a lone one is not worth a thread.
+            future = _pool().submit(function, item) if held and count() > 1 else None
+            held = [item]
+            yield from done
+        if held:
+            yield result()
+    finally:
+        if future is not None and not future.cancel():
+            wait([future])

@@ -1,0 +1,6 @@
+"""Run the migrations on the connection that the caller hands over, inside its transaction."""
+
+from alembic import context
+
+context.configure(connection=context.config.attributes["connection"])
+context.run_migrations()

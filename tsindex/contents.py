@@ -1,0 +1,106 @@
+"""Looking at what an index holds: one record, the words, a summary, and what is damaged."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from tsindex.errors import InputError, StorageError
+from tsindex.records import Record
+from tsindex.segments.snapshot import Catalog, Snapshot
+from tsindex.store import parts, rows, samples, schema, state
+from tsindex.store.connection import Connection
+from tsindex.store.rows import Row
+
+MOST_PROBLEMS = 100
+
+
+def _derived(snapshot: Snapshot, row: Row) -> tuple[str, bytes | None]:
+    """A row's word and point, worked out now if it is a long one that does not store them."""
+    if row.word is not None:
+        return row.word, row.point
+    from tsindex.ingest.derive import derive_long
+
+    return derive_long(snapshot.connection, row, snapshot.settings)
+
+
+def record(snapshot: Snapshot, row: Row) -> Record:
+    values, times = samples.read(snapshot.connection, row)
+    word, point = _derived(snapshot, row)
+    names = snapshot.settings.names if row.channels else None
+    return Record(
+        row.id, values, times and times.shown(), row.meta, names and list(names),
+        word=word, point=None if point is None else np.frombuffer(point, "<f4").copy(),
+    )  # fmt: skip
+
+
+def grep(snapshot: Snapshot, pattern: Any, where: Any) -> Iterator[Row]:
+    try:
+        search = re.compile(pattern).search
+        search("")
+    except (re.error, TypeError, OverflowError, RecursionError) as error:
+        raise InputError(
+            f"the pattern {pattern!r:.80} is not a regular expression over text: {error}"
+        ) from error
+    for batch in rows.scan(snapshot.connection, *snapshot.keys(where), words=True):
+        yield from (row for row in batch if search(_derived(snapshot, row)[0]))
+
+
+def summary(snapshot: Snapshot) -> dict[str, Any]:
+    settings, selections = snapshot.settings, snapshot.select()
+    ranges = [selection.length_range() for selection in selections]
+    return {
+        "sequences": snapshot.count,
+        "kind": "symbolic" if settings.symbolic else settings.kind,
+        "samples": sum(int(selection.lengths().sum()) for selection in selections),
+        "shortest": min((low for low, _ in ranges), default=None),
+        "longest": max((high for _, high in ranges), default=None),
+        "channels": settings.channels if settings.kind == "numeric" else None,
+        "channel_names": settings.names and list(settings.names),
+        "normalize": settings.normalize,
+        "length": settings.length,
+        "words": {name: value for name, value in settings.words.items() if name != "centroids"},
+        "segments": len(snapshot.generation.manifest.segments),
+        "bytes": snapshot.connection.size(),
+        "format": schema.REVISION,
+    }
+
+
+def problems(connection: Connection) -> list[str]:
+    """Check SQLite's pages, every checksum, and that rows, ids and segments agree."""
+    found: list[str] = []
+
+    @contextmanager
+    def noting() -> Iterator[None]:
+        try:
+            yield
+        except StorageError as error:
+            found.append(str(error))
+
+    with noting():
+        found += [f"SQLite reports: {line}" for line in rows.integrity(connection)]
+    stored = None
+    with noting():
+        stored = rows.lengths(connection)
+        for key in stored[:, 0].tolist():
+            if len(found) >= MOST_PROBLEMS:
+                break
+            with noting():
+                [row] = rows.fetch(connection, [key], words=True)
+                for _ in samples.chunks(connection, row):
+                    pass
+        count = state.ledger(connection, state.stamp(connection)).count
+        if count != len(stored):
+            raise connection.damaged(f"it should hold {count:,} sequences, and has {len(stored):,}")
+    with noting():
+        snapshot = Catalog().snapshot(connection)
+        for listing in snapshot.generation.manifest.segments:
+            for name in listing.parts:
+                with noting():
+                    parts.read(connection, listing.number, name)
+        indexed = snapshot.keys()[0]
+        if stored is not None and not np.array_equal(indexed, stored[:, 0]):
+            raise connection.damaged("its segments do not list the stored sequences", derived=True)
+    return list(dict.fromkeys(found))

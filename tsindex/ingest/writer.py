@@ -1,0 +1,178 @@
+"""The changes that one write transaction can make."""
+
+from dataclasses import replace
+from itertools import chain, islice
+from typing import Any
+
+import numpy as np
+
+from tsindex import sequences
+from tsindex.errors import InputError
+from tsindex.ingest.batches import Batch, Batches
+from tsindex.ingest.derive import FIT_BATCHES, derive, derive_stored, fit_alphabet, needs_fitting
+from tsindex.ingest.extend import extend
+from tsindex.kernels import threads
+from tsindex.records import Id
+from tsindex.segments.snapshot import Snapshot
+from tsindex.segments.upkeep import Upkeep
+from tsindex.store import codec, parts, rows, samples, state
+from tsindex.store.connection import Connection
+from tsindex.store.state import Ledger
+
+
+class Writer:
+    """Changes rows, and on `finish` brings the segments and the ledger into step with them."""
+
+    def __init__(self, connection: Connection, ledger: Ledger, snapshot: Snapshot | None) -> None:
+        """`reindex` alone does without a snapshot, because it trusts no derived data."""
+        self.connection, self.ledger, self.snapshot = connection, replace(ledger), snapshot
+        self._upkeep = Upkeep(connection, snapshot.generation if snapshot else None)
+        self._compact = False
+
+    def finish(self) -> None:
+        manifest = self._upkeep.finish(self.ledger, self._compact)
+        self.ledger.generation += 1
+        state.write(self.connection, self.ledger, manifest)
+
+    def add(self, data: Any, ids: Any, meta: Any, on_conflict: str) -> list[Id]:
+        if on_conflict not in ("error", "replace", "skip"):
+            raise InputError(f"on_conflict must be 'error', 'replace' or 'skip', not {on_conflict!r}")
+        source = Batches(data, ids, meta, self.ledger.settings)
+        batches = iter(source)
+        if needs_fitting(source.settings):
+            first = list(islice(batches, FIT_BATCHES))
+            source.settings = fit_alphabet(
+                source.settings, [values for batch in first for values in batch.values]
+            )
+            batches = chain(first, batches)
+        added: list[Id] = []
+        for batch, derived in threads.ahead(
+            lambda batch: (batch, derive(batch.values, source.settings)), batches
+        ):
+            added += self.store(batch, *derived, on_conflict)
+        self.ledger.settings = source.settings
+        return added
+
+    def _number(self, given: list[Id | None]) -> tuple[list[Id], list[Id]]:
+        """Fill in automatic ids, each above every whole number used so far. Returns ids and stored ids."""
+        ledger = self.ledger
+        if given.count(None) == len(given):
+            ledger.next_id += len(given)
+            ids: list[Id] = list(range(ledger.next_id - len(given), ledger.next_id))
+            return ids, ids
+        ids, stored = [], []
+        for id in given:
+            ids.append(ledger.next_id if id is None else id)
+            stored.append(name := codec.canonical(ids[-1]))
+            if isinstance(name, int):
+                ledger.next_id = max(ledger.next_id, name + 1)
+        return ids, stored
+
+    def _admit(self, ids: list[Id], stored: list[Id], on_conflict: str) -> list[int]:
+        """Settle conflicts, and return the places in the batch that are to be stored."""
+        taken = rows.keys_of(self.connection, stored)
+        admitted: dict[Id, int] = {}
+        for place, name in enumerate(stored):
+            if name in taken or name in admitted:
+                if on_conflict == "error":
+                    raise InputError(
+                        f"the id {ids[place]!r} is taken already; on_conflict 'skip' keeps the sequence "
+                        "that has it, and 'replace' stores the new one"
+                    )
+                if on_conflict == "skip":
+                    continue
+                admitted.pop(name, None)
+            admitted[name] = place
+        if on_conflict == "replace":
+            self._remove(list(taken.values()))
+        return list(admitted.values())
+
+    def store(self, batch: Batch, words: list[Any], points: list[Any], on_conflict: str) -> list[Id]:
+        """Store a batch whose words and points are known, and return its ids."""
+        ids, stored = self._number(batch.ids)
+        places = range(len(ids)) if ids is stored else self._admit(ids, stored, on_conflict)
+        first, self.ledger.next_key = self.ledger.next_key, self.ledger.next_key + len(ids)
+        new, shape = [], None
+        for place in places:
+            values, times, key = batch.values[place], batch.times[place], first + place
+            if shape is None or isinstance(batch.values, list):
+                channels = values.shape[1] if getattr(values, "ndim", 1) == 2 else None
+                shape = len(values), channels, codec.type_of(values)
+                inline = len(values) <= samples.chunk_length(channels)
+            if inline:
+                packed = times and codec.pack_times(times.ticks), codec.pack(values)
+            else:
+                samples.write_chunks(self.connection, key, channels, 0, values, times)
+            new.append((
+                key, stored[place], int(type(ids[place]) is int), *shape, times and times.clock,
+                batch.metas[place], *(packed if inline else (None, None)),
+            ))  # fmt: skip
+        rows.insert(
+            self.connection, new, [words[place] for place in places], [points[place] for place in places]
+        )
+        self._upkeep.add([row[0] for row in new], [row[3] for row in new])
+        self.ledger.count += len(new)
+        return ids
+
+    def append(self, id: Id, values: Any, times: Any) -> None:
+        row = rows.named(self.connection, sequences.check_id(id))
+        length = extend(self.connection, self.ledger.settings, row, values, times)
+        self._upkeep.remove([row.key])
+        self._upkeep.add([row.key], [length])
+
+    def _remove(self, keys: list[int]) -> None:
+        rows.delete(self.connection, keys)
+        self._upkeep.remove(keys)
+        self.ledger.count -= len(keys)
+
+    def delete(self, ids: Any, where: Any) -> int:
+        """Delete the sequences that have one of `ids` and pass `where`."""
+        assert self.snapshot
+        if ids is None and not where:
+            raise InputError("delete needs ids or a where filter with a condition")
+        keys = None if where is None else self.snapshot.keys(where)[0]
+        if ids is not None:
+            given = [ids] if isinstance(ids, str) or not np.iterable(ids) else ids
+            stored = [codec.canonical(sequences.check_id(id)) for id in given]
+            named = np.array(sorted(rows.keys_of(self.connection, stored).values()), np.int64)
+            keys = named if keys is None else np.intersect1d(keys, named)
+        assert keys is not None
+        for span in threads.spans(len(keys), 65536):
+            self._remove(keys[span].tolist())
+        return len(keys)
+
+    def compact(self) -> None:
+        """Merge the segments, and store the words of long recordings that `append` left to be worked out."""
+        assert self.snapshot
+        settings = self.ledger.settings
+        for selection in [] if settings.symbolic else self.snapshot.select():
+            long = selection.keys()[selection.lengths() > samples.chunk_length(settings.channels)]
+            stale = [
+                row for row in rows.fetch(self.connection, long.tolist(), words=True) if row.word is None
+            ]
+            self._rederive(stale)
+        self._compact = True
+
+    def _rederive(self, batch: list[rows.Row]) -> None:
+        derived = derive_stored(self.connection, batch, self.ledger.settings)
+        rows.set_derived(self.connection, [row.key for row in batch], *derived)
+
+    def reindex(self, choices: dict[str, Any]) -> None:
+        settings = self.ledger.settings.choose(**choices)
+        keys, lengths = rows.lengths(self.connection).T
+        if len(keys) != self.ledger.count:
+            raise self.connection.damaged(
+                f"it should hold {self.ledger.count:,} sequences, and has {len(keys):,}"
+            )
+        longest = max(int(lengths.max(initial=0)), settings.length or 0) * settings.channels
+        if needs_fitting(settings):
+            first = chain.from_iterable(islice(rows.scan(self.connection, keys, longest), FIT_BATCHES))
+            settings = fit_alphabet(
+                settings, [samples.read(self.connection, row, timed=False)[0] for row in first]
+            )
+        self.ledger.settings = settings
+        rows.rebuild_id_index(self.connection)
+        parts.delete_all(self.connection)
+        for batch in rows.scan(self.connection, keys, longest):
+            self._rederive(batch)
+        self._upkeep.add(keys.tolist(), lengths.tolist())

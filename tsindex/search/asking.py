@@ -1,0 +1,56 @@
+"""The arguments that every kind of query shares, checked once."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tsindex import limits, sequences
+from tsindex.errors import InputError, real_number, whole_number
+from tsindex.matches import Question
+from tsindex.metrics import Metric, resolve
+from tsindex.settings import Settings
+
+
+class Cut(NamedTuple):
+    """Where an answer ends."""
+
+    k: int | None
+    max_distance: float
+
+
+def cut(k: object, max_distance: object) -> Cut:
+    return Cut(
+        None if k is None else whole_number("k", k, 1, limits.K),
+        math.inf if max_distance is None else real_number("max_distance", max_distance),
+    )
+
+
+def question(
+    query: Any, metric: Metric | str | None, settings: Settings, owner: str = "the query"
+) -> Question:
+    """Check a query against the index. Numbers become (time, channels), with the channels in the index's order."""
+    sequence = sequences.parse(query, settings, owner)
+    values = sequence.values
+    if settings.kind is None:  # nothing has been added, so any query fits
+        channels = tuple(range(sequence.channels))
+    else:
+        channels = sequences.columns(sequence, settings, owner, subset=True)
+    if sequence.kind == "numeric":
+        values = values.reshape(len(values), -1).copy()
+        if len(channels) > 1:
+            values, channels = values[:, np.argsort(channels)], tuple(sorted(channels))
+        if sequences.first_blank(values[None]) is not None:
+            raise sequences.blank_error(owner, len(channels))
+    return Question(values, channels, resolve(metric, sequence.kind != "numeric"), settings)
+
+
+def each_query(queries: Any) -> list[Any]:
+    """The queries of a batch, one by one."""
+    if isinstance(queries, dict):
+        return list(queries.values())
+    if isinstance(queries, str) or sequences.is_table(queries) or not np.iterable(queries):
+        raise InputError(
+            "search_many takes a list of queries, or an array with one to a row; search takes one"
+        )
+    return list(queries)

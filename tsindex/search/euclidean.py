@@ -1,0 +1,113 @@
+"""Euclidean and spectrum distances: faiss gives the first threshold, and the sweep proves what lies within it."""
+
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from tsindex.kernels import series, sweep, threads
+from tsindex.kernels.codebook import CELL
+from tsindex.metrics import Spectrum
+from tsindex.search.measure import NumericMeasure, Shortlist
+from tsindex.segments.codes import Codes, CodesRecipe
+from tsindex.segments.segment import Selection
+
+SEED_SLOTS = 4 * CELL  # a smaller segment is swept in less time than a call to faiss takes
+THREAD_VALUES = 1 << 23  # less work than this, in codes times queries, is done before a second thread wakes
+CELLS_PER_CANDIDATE = 1 / 64  # for `candidates=`: faiss picks one in 16 of the points that it sees
+
+_recipe = lru_cache(64)(CodesRecipe)
+
+
+class _Target(NamedTuple):
+    """One segment, ready for a batch of queries."""
+
+    codes: Codes
+    members: sweep.Members
+    aim: sweep.Aim
+    share: float  # of its rows that are selected
+    tickets: np.ndarray
+
+
+class EuclideanMeasure(NumericMeasure):
+    point_by_point = True
+
+    def _recipe(self, length: int) -> CodesRecipe:
+        return _recipe(length, self.channels, isinstance(self.metric, Spectrum))
+
+    def between(self, query: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        if not isinstance(self.metric, Spectrum):
+            return series.euclidean_rows(query.ravel(), rows.reshape(len(rows), -1))
+        # One at a time: an FFT of many rows may round each by its place, and equal rows must tie.
+        vectors = np.array([self._recipe(row.shape[1]).vectors(row[None])[0] for row in (query, *rows)])
+        return series.euclidean_rows(vectors[0], vectors[1:])
+
+    def screen(self, selections: list[Selection], queries: np.ndarray, shortlist: Shortlist) -> None:
+        recipe = self._recipe(queries.shape[2])
+        if not recipe.is_possible:
+            for selection in selections:
+                shortlist.add_unbounded(selection.keys())
+            return
+        vectors = recipe.vectors(queries)
+        targets = [self._target(selection, recipe, vectors, shortlist) for selection in selections]
+        targets = [target for target in targets if target.codes.slots]
+        if shortlist.candidates:
+            _take_candidates(targets, shortlist, shortlist.candidates)
+        else:
+            _sweep(targets, shortlist)
+
+    def _target(
+        self, selection: Selection, recipe: CodesRecipe, vectors: np.ndarray, shortlist: Shortlist
+    ) -> _Target:
+        codes = selection.part(self.snapshot.connection, recipe)
+        members, uncoded = selection.memo(codes, lambda: codes.members(selection.mask, selection.positions()))
+        aim = codes.aim(vectors)
+        for query in range(len(vectors) if len(uncoded) else 0):
+            lower = codes.floor - float(aim.norms[query])
+            shortlist.add(query, uncoded, lower if 0 < lower < np.inf else 0.0)
+        return _Target(
+            codes, members, aim, selection.count / len(selection.segment.keys), np.zeros(1, np.int64)
+        )
+
+
+def _take_candidates(targets: list[_Target], shortlist: Shortlist, count: int) -> None:
+    """List only what faiss finds near each query."""
+    heaps, seen = shortlist.heaps(), np.zeros(len(shortlist.thresholds), np.int64)
+    for codes, members, aim, share, _ in targets:
+        wanted, open = min(count, codes.slots), members.open if share < 1 else None
+        slots = codes.coarse.nearest(aim.points, wanted, 2 + int(wanted * CELLS_PER_CANDIDATE / share), open)
+        short = slots[:, -1] < 0  # the selected rows lie elsewhere
+        if short.any():
+            slots[short] = codes.coarse.nearest(aim.points[short], wanted, codes.slots, open)
+        seen += (slots >= 0).sum(axis=1)
+        shortlist.found.append(sweep.try_slots(codes.book, members, aim, slots, heaps, shortlist.thresholds))
+    shortlist.stages["coarse"] = seen
+
+
+def _sweep(targets: list[_Target], shortlist: Shortlist) -> None:
+    thresholds, k = shortlist.thresholds, shortlist.k
+    seeded = [target for target in targets if k and target.codes.slots > SEED_SLOTS and target.share > 1 / 8]
+
+    def work(worker: int) -> np.ndarray:
+        # The sweep meets the coarse candidates again, so they have heaps of their own.
+        heaps = shortlist.heaps()
+        if mine := seeded[worker::workers]:
+            for codes, members, aim, share, _ in mine:
+                count = min(int((k + 6) / share), codes.slots)
+                slots = codes.coarse.nearest(aim.points, count, 1 + 2 * count // CELL)
+                sweep.try_slots(codes.book, members, aim, slots, heaps, thresholds)
+            heaps = shortlist.heaps()
+        counts = np.zeros((len(thresholds), 2), np.int64)
+        for codes, members, aim, _, tickets in targets[::-1] if worker % 2 else targets:
+            if tickets[0] < len(codes.book.centres):
+                shortlist.found.append(
+                    sweep.sweep(codes.book, members, aim, tickets, heaps, thresholds, counts)
+                )
+        return counts
+
+    values = sum(target.codes.book.codes.size * min(1, 64 * target.share) for target in targets) * len(
+        thresholds
+    )
+    workers = min(threads.count(), 1 + int(values // THREAD_VALUES))
+    counts, *others = threads.each(work, range(workers))
+    shortlist.stages["boxes"], shortlist.stages["codes"] = sum(others, counts).T

@@ -1,0 +1,263 @@
+"""One sequence or query as a user gives it, checked and made plain."""
+
+import json
+import sys
+from collections.abc import Mapping
+from numbers import Integral
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tsindex import limits, times
+from tsindex.errors import InputError
+from tsindex.records import Id, Record
+from tsindex.settings import Settings
+
+
+class Sequence(NamedTuple):
+    values: Any  # a (time,) or (time, channels) array of real numbers, a str, or a list of tokens
+    times: Any  # as given
+    names: list[str] | None  # of the channels
+
+    @property
+    def kind(self) -> str:
+        return (
+            "numeric"
+            if isinstance(self.values, np.ndarray)
+            else "text"
+            if isinstance(self.values, str)
+            else "tokens"
+        )
+
+    @property
+    def channels(self) -> int:
+        return self.values.shape[1] if getattr(self.values, "ndim", 1) == 2 else 1
+
+
+def is_table(value: object) -> bool:
+    """Whether this is a pandas or polars DataFrame."""
+    return hasattr(value, "columns") and hasattr(value, "to_numpy")
+
+
+def is_column(value: object) -> bool:
+    """Whether this is a pandas or polars Series."""
+    return hasattr(value, "to_numpy") and hasattr(value, "name") and not is_table(value)
+
+
+def _index_times(value: Any) -> Any:
+    pd = sys.modules.get("pandas")
+    return times.of_index(value.index) if pd and isinstance(value, pd.Series | pd.DataFrame) else None
+
+
+def _column(column: Any) -> np.ndarray:
+    values = column.to_numpy()
+    if values.dtype.kind == "O" and getattr(column.dtype, "kind", "O") in "biuf":  # nullable, with gaps
+        return column.to_numpy(np.float64, na_value=np.nan)
+    return values
+
+
+def _from_columns(columns: dict[Any, Any], stamps: Any, owner: str) -> Sequence:
+    arrays = {
+        name: _column(column) if is_column(column) else np.asarray(column) for name, column in columns.items()
+    }
+    dated = [
+        name
+        for name, array in arrays.items()
+        if array.dtype.kind == "M" or hasattr(getattr(columns[name], "dtype", None), "tz")
+    ]
+    if len(dated) == 1 and getattr(getattr(stamps, "dtype", None), "kind", "") != "M":
+        stamps = columns[dated[0]]
+        del arrays[dated[0]]
+    if len({array.shape for array in arrays.values()}) != 1 or any(
+        array.ndim != 1 for array in arrays.values()
+    ):
+        raise InputError(f"{owner} needs at least one channel, and its channels must be 1-D and equally long")
+    checked = [numbers(array, f"the channel {name!r} of {owner}") for name, array in arrays.items()]
+    return Sequence(np.stack(checked, axis=1), stamps, [str(name) for name in arrays])
+
+
+def numbers(values: np.ndarray, owner: str) -> np.ndarray:
+    """Check that an array holds real numbers of at most 64 bits. Masked ones become NaN."""
+    if values.dtype.kind not in "biuf" or values.dtype.itemsize > 8:
+        raise InputError(
+            f"{owner} holds {values.dtype} values, and tsindex needs real numbers of up to 64 bits "
+            "(NaN for a missing one), a string, or a list of tokens"
+        )
+    if type(values) is np.ndarray:
+        return values
+    if isinstance(values, np.ma.MaskedArray) and np.ma.is_masked(values):
+        return values.astype(np.result_type(values.dtype, np.float32)).filled(np.nan)
+    return np.asarray(values)
+
+
+def _text(text: str, owner: str) -> str:
+    try:
+        text.encode()
+    except UnicodeEncodeError as error:
+        raise InputError(f"{owner} is not valid Unicode text: {error.reason}") from error
+    return str(text)
+
+
+def _tokens(values: Any, owner: str) -> list[int | str]:
+    tokens = values.tolist() if isinstance(values, np.ndarray) else list(values)
+    for place, token in enumerate(tokens):
+        if isinstance(token, str):
+            tokens[place] = str(token) if token.isascii() else _text(token, owner)
+        elif isinstance(token, Integral) and not isinstance(token, bool):
+            tokens[place] = int(token)
+        else:
+            raise InputError(
+                f"{owner} mixes tokens with {token!r:.40} at offset {place}; a token is a str or an int"
+            )
+    return tokens
+
+
+def _plain(values: Any, settings: Settings, owner: str) -> Any:
+    if isinstance(values, str):
+        return _text(values, owner)
+    if isinstance(values, list | tuple):
+        kinds = set(map(type, values))
+        if any(issubclass(kind, str) for kind in kinds) or (settings.kind == "tokens" and kinds == {int}):
+            return _tokens(values, owner)
+    try:
+        array = np.asanyarray(values)
+    except ValueError as error:
+        raise InputError(f"{owner} has rows of different lengths, so it is not one sequence") from error
+    if array.ndim not in (1, 2):
+        shown = f"the shape {array.shape}" if array.ndim else f"the type {type(values).__name__}"
+        raise InputError(
+            f"{owner} has {shown}; a sequence is (time,) or (time, channels), a string, or tokens"
+        )
+    if array.ndim == 1 and array.dtype.kind in "OUT" and any(isinstance(item, str) for item in array):
+        return _tokens(array, owner)
+    return numbers(array, owner)
+
+
+def parse(given: Any, settings: Settings, owner: str) -> Sequence:
+    """Check one sequence, which messages call `owner`."""
+    if isinstance(given, Record):
+        sequence = parse(given.values, settings, owner)
+        if given.channels is not None:
+            names = [given.channels] if isinstance(given.channels, str) else given.channels
+            if not np.iterable(names) or len(names := [str(name) for name in names]) != sequence.channels:
+                raise InputError(
+                    f"{owner} has {sequence.channels} channels and the names {given.channels!r:.80}"
+                )
+            sequence = sequence._replace(names=names)
+        return sequence if given.times is None else sequence._replace(times=given.times)
+    if type(given) is np.ndarray:
+        sequence = Sequence(_plain(given, settings, owner), None, None)
+    elif is_table(given):
+        if len(set(given.columns)) < len(given.columns):
+            raise InputError(f"{owner} has two columns of one name")
+        sequence = _from_columns({name: given[name] for name in given.columns}, _index_times(given), owner)
+    elif isinstance(given, Mapping):
+        sequence = _from_columns(dict(given), None, owner)
+    elif is_column(given):
+        names = [given.name] if given.name in (settings.names or ()) else None
+        sequence = Sequence(_plain(_column(given), settings, owner), _index_times(given), names)
+    else:
+        sequence = Sequence(_plain(given, settings, owner), None, None)
+    check_size(len(sequence.values), sequence.channels, owner)
+    return sequence
+
+
+def check_size(length: int, channels: int, owner: str) -> None:
+    if not length or not channels:
+        raise InputError(f"{owner} is empty")
+    if length > limits.LENGTH:
+        raise InputError(f"{owner} has {length:,} samples, and the limit is {limits.LENGTH:,}")
+    if channels > limits.CHANNELS:
+        raise InputError(
+            f"{owner} has {channels:,} channels, and the limit is {limits.CHANNELS:,}; arrays are (time, channels)"
+        )
+
+
+def first_blank(stack: np.ndarray) -> int | None:
+    """The first row of (rows, time, channels) values in which some channel has no finite value."""
+    if stack.dtype.kind != "f" or np.isfinite(stack[:, 0]).all():
+        return None
+    blank = ~np.isfinite(stack).any(axis=1).all(axis=1)
+    return int(blank.argmax()) if blank.any() else None
+
+
+def blank_error(owner: str, channels: int) -> InputError:
+    where = " in one of its channels" if channels > 1 else ""
+    return InputError(f"{owner} has no value at all{where}: every sample is NaN or infinite")
+
+
+def columns(sequence: Sequence, settings: Settings, owner: str, subset: bool) -> tuple[int, ...]:
+    """Check a sequence against the index's kind, and return the index's column for each of its channels."""
+    if settings.symbolic == (sequence.kind == "numeric"):
+        has, holds = ("numbers", "symbols") if settings.symbolic else ("symbols", "numbers")
+        raise InputError(f"{owner} is {has}, and this index holds {holds}; one index holds one kind")
+    known, names = settings.names, sequence.names
+    if names is not None and len(set(names)) < len(names):
+        raise InputError(f"{owner} names a channel twice: {names}")
+    if names is not None and known is not None:
+        if unknown := [name for name in names if name not in known]:
+            raise InputError(f"{owner} has the unknown channel {unknown[0]!r}; the index has {known}")
+        if not subset and (missing := [name for name in known if name not in names]):
+            raise InputError(f"{owner} lacks the channel {missing[0]!r}; every sequence here has {known}")
+        return tuple(known.index(name) for name in names)
+    if sequence.channels != settings.channels:
+        way = "; name its channels to use some of them" if known and subset else ""
+        raise InputError(
+            f"{owner} has {sequence.channels} channel(s), and the index has {settings.channels}; "
+            f"arrays are (time, channels){way}"
+        )
+    if names is not None and len(names) > 1 and names != [str(place) for place in range(len(names))]:
+        raise InputError(f"{owner} names its channels, and the index's have no names; give a plain array")
+    return tuple(range(settings.channels))
+
+
+def check_id(id: object) -> Id:
+    if type(id) is int and id.bit_length() < 64:
+        return id
+    if isinstance(id, Integral) and not isinstance(id, bool):
+        if int(id).bit_length() <= 3 * limits.ID_CHARACTERS:
+            return int(id)
+    elif not isinstance(id, str):
+        raise InputError(f"an id is an int or a str, not {id!r:.80}")
+    elif len(id) <= limits.ID_CHARACTERS:
+        return _text(id, f"the id {id!r}")
+    raise InputError(f"an id is longer than the limit of {limits.ID_CHARACTERS:,} characters")
+
+
+def _from_numpy(value: object) -> Any:
+    if isinstance(value, np.generic | np.ndarray) and value.dtype.kind in "biufU":
+        return value.tolist()
+    raise TypeError(f"{type(value).__name__} is not JSON data")
+
+
+_encode = json.JSONEncoder(
+    separators=(",", ":"), allow_nan=False, default=_from_numpy, check_circular=False
+).encode
+
+
+def _check_nesting(value: Any, depth: int) -> None:
+    if depth > limits.META_DEPTH:
+        raise ValueError(f"it is nested more than {limits.META_DEPTH} levels deep")
+    if isinstance(value, dict) and not all(isinstance(key, str) for key in value):
+        raise TypeError("its keys must be text")
+    for item in value.values() if isinstance(value, dict) else value:
+        if isinstance(item, dict | list | tuple):
+            _check_nesting(item, depth + 1)
+
+
+def meta_json(meta: object, owner: str) -> str | None:
+    """A sequence's metadata as it is stored; None if there is none."""
+    if meta is not None and not isinstance(meta, dict):
+        raise InputError(f"the metadata of {owner} must be a dict, not {meta!r:.80}")
+    if not meta:
+        return None
+    try:
+        _check_nesting(meta, 1)
+        text = _encode(meta)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"the metadata of {owner} cannot be stored as JSON: {error}") from error
+    if len(text) > limits.META_BYTES:
+        raise InputError(
+            f"the metadata of {owner} takes {len(text):,} bytes, and the limit is {limits.META_BYTES:,}"
+        )
+    return text

@@ -1,0 +1,82 @@
+"""Ids, values and times as they are stored, and the checksum that guards them."""
+
+import json
+import re
+import zlib
+
+import numpy as np
+from xxhash import xxh3_64_intdigest
+
+from tsindex.records import Id, Values
+from tsindex.times import Times
+
+_DECIMAL = re.compile(r"0|-?[1-9][0-9]{0,17}")
+
+
+def checksum(header: str, data: bytes | memoryview | None = None) -> int:
+    """XXH3 of `data`, seeded with that of `header`, in the 63 bits that SQLite holds."""
+    seed = xxh3_64_intdigest(header.encode())
+    return (seed if data is None else xxh3_64_intdigest(data, seed)) >> 1
+
+
+def canonical(id: Id) -> Id:
+    """The one stored form of 7 and "7": a number of up to 18 digits, or else text."""
+    if isinstance(id, int):
+        return id if -(10**18) < id < 10**18 else str(id)
+    return int(id) if _DECIMAL.fullmatch(id) else id
+
+
+def type_of(values: Values) -> str:
+    """The `dtype` column for these values."""
+    return (
+        values.dtype.str
+        if isinstance(values, np.ndarray)
+        else "text"
+        if isinstance(values, str)
+        else "tokens"
+    )
+
+
+def pack(values: Values) -> bytes:
+    if isinstance(values, np.ndarray):
+        return values.tobytes()
+    return (values if isinstance(values, str) else json.dumps(values, separators=(",", ":"))).encode()
+
+
+def unpack(data: bytes, dtype: str, channels: int | None) -> Values:
+    """The values that `pack` stored. An array is a read-only view of `data`."""
+    if dtype == "text":
+        return data.decode()
+    if dtype == "tokens":
+        return json.loads(data)
+    values = np.frombuffer(data, dtype)
+    return values if channels is None else values.reshape(-1, channels)
+
+
+def join(pieces: list) -> Values:
+    """Consecutive pieces of one sequence, as one."""
+    if isinstance(pieces[0], np.ndarray):
+        return np.concatenate(pieces, dtype=pieces[0].dtype)
+    return "".join(pieces) if isinstance(pieces[0], str) else [token for piece in pieces for token in piece]
+
+
+def pack_times(ticks: np.ndarray) -> bytes:
+    """The first tick and one step if all steps agree; else the first tick, 8 zero bytes and deflated steps.
+
+    Steps are differences of the ticks' 64 bits taken as integers, so floats too come back exactly.
+    """
+    words = ticks.view(np.int64).astype("<i8", copy=False)
+    steps = np.diff(words)
+    if (steps == steps[:1]).all():
+        return words[:1].tobytes() + steps[:1].tobytes().ljust(8, b"\0")
+    return words[:1].tobytes() + bytes(8) + zlib.compress(steps.tobytes(), 1)
+
+
+def unpack_times(packed: bytes, clock: str, length: int) -> Times:
+    dtype, _, zone = clock.partition(" ")
+    first, step = np.frombuffer(packed, "<i8", 2)
+    if len(packed) == 16:
+        words = first + step * np.arange(length)
+    else:
+        words = np.cumsum(np.concatenate(([first], np.frombuffer(zlib.decompress(packed[16:]), "<i8"))))
+    return Times(words.view(dtype), zone or None)

@@ -1,0 +1,109 @@
+"""The values and times of a sequence, whether they lie in its row or in chunks."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+from sqlalchemy import bindparam, select
+
+from tsindex.records import Values
+from tsindex.store import codec, schema
+from tsindex.store.connection import Connection
+from tsindex.store.rows import Row
+from tsindex.times import Times
+
+CHUNK_VALUES = 32768
+
+_c = schema.chunks.c
+_SELECT = schema.sql(
+    select(_c.checksum, _c.times, _c.data).where(_c.key == bindparam("wanted"), _c.start == bindparam("at"))
+)
+_REPLACE = schema.sql(schema.chunks.insert().prefix_with("OR REPLACE"))
+
+
+class Chunk(NamedTuple):
+    """Samples `start` to `start + length` of a sequence, still packed."""
+
+    row: Row
+    start: int
+    length: int
+    times: Any
+    data: bytes
+
+    def values(self) -> Values:
+        return codec.unpack(self.data, self.row.dtype, self.row.channels)
+
+    def ticks(self) -> Times:
+        assert self.row.clock
+        return codec.unpack_times(self.times, self.row.clock, self.length)
+
+
+def chunk_length(channels: int | None) -> int:
+    """Samples in a full chunk. Chunks start at multiples of this, and a sequence no longer stays in its row."""
+    return CHUNK_VALUES // (channels or 1)
+
+
+def _sum(key: int, start: int, times: bytes | None, data: bytes) -> int:
+    return codec.checksum(f"{key} {start} {times and codec.checksum('', times)}", data)
+
+
+def write_chunks(
+    connection: Connection, key: int, channels: int | None, first: int, values: Values, times: Times | None
+) -> None:
+    """Store `values` as the chunks from offset `first`, which is the start of one."""
+    size = chunk_length(channels)
+    for at in range(0, len(values), size):
+        data = codec.pack(values[at : at + size])
+        packed = times and codec.pack_times(times.ticks[at : at + size])
+        connection.write(_REPLACE, [(key, first + at, _sum(key, first + at, packed, data), packed, data)])
+
+
+def chunks(connection: Connection, row: Row, start: int = 0, stop: int | None = None) -> Iterator[Chunk]:
+    """The whole chunks that hold samples `start` to `stop`. A short sequence is one chunk."""
+    if row.data is not None:
+        yield Chunk(row, 0, row.length, row.times, row.data)
+        return
+    size = chunk_length(row.channels)
+    for at in range(start // size * size, row.length if stop is None else min(stop, row.length), size):
+        [(expected, times, data)] = connection.read(_SELECT, row.key, at)[:1] or [(None, None, None)]
+        typed = isinstance(data, bytes) and isinstance(times, bytes | None)
+        if not typed or _sum(row.key, at, times, data) != expected:
+            raise connection.damaged(f"the samples of {row.id!r} from offset {at:,} fail their checksum")
+        yield Chunk(row, at, min(size, row.length - at), times, data)
+
+
+def read(
+    connection: Connection, row: Row, start: int = 0, stop: int | None = None, timed: bool = True
+) -> tuple[Any, Times | None]:
+    """Samples `start` to `stop` (at least one), and their times if there are any and `timed` asks for them."""
+    stop = row.length if stop is None else min(stop, row.length)
+    pieces, ticks, zone = [], [], None
+    numeric = row.dtype not in ("text", "tokens")
+    shape = (stop - start,) if row.channels is None else (stop - start, row.channels)
+    array = np.empty(shape, row.dtype) if numeric else None
+    for chunk in chunks(connection, row, start, stop):
+        within = slice(max(0, start - chunk.start), stop - chunk.start)
+        piece = chunk.values()[within]
+        if array is None:
+            pieces.append(piece)
+        else:
+            array[max(0, chunk.start - start) :][: len(piece)] = piece
+        if timed and row.clock:
+            whole, zone = chunk.ticks()
+            ticks.append(whole[within])
+    return codec.join(pieces) if array is None else array, Times(
+        np.concatenate(ticks), zone
+    ) if ticks else None
+
+
+def stacks(connection: Connection, rows: list[Row]) -> Iterator[tuple[list[int], np.ndarray]]:
+    """Numeric rows in groups of one length and type: their places in `rows`, and (rows, time, channels)."""
+    groups: dict[tuple[int, str], list[int]] = {}
+    for place, row in enumerate(rows):
+        if row.data is None:
+            yield [place], read(connection, row, timed=False)[0].reshape(1, row.length, -1)
+        else:
+            groups.setdefault((row.length, row.dtype), []).append(place)
+    for (length, dtype), places in groups.items():
+        data = b"".join([rows[place].data for place in places])  # type: ignore[misc]
+        yield places, np.frombuffer(data, dtype).reshape(len(places), length, -1)
