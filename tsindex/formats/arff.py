@@ -35,9 +35,7 @@ def read(source: Source) -> Iterator[Record]:
     def parse(row: int, line: str) -> tuple[Any, ...]:
         fields = _fields(line, len(names))
         if "relational" in kinds:
-            values = stacked(
-                [numbers(source, part) for part in fields[kinds.index("relational")].split("\\n")]
-            )
+            values = stacked([numbers(source, part) for part in fields[kinds.index("relational")].split("\\n")])
         else:
             values = parse_numbers([fields[at] for at in numeric], ".", source.options.missing)
         meta = {"label" if at == last else names[at]: fields[at].strip() for at in others}
@@ -63,9 +61,7 @@ def _attributes(found: list[tuple[str, str]]) -> tuple[list[str], list[str]]:
 def _fields(line: str, count: int) -> list[str]:
     if line[0] == "{":
         raise InputError("sparse rows are not read. Save the file in the dense form")
-    fields = (
-        ["".join(parts) for parts in _FIELD.findall(line)] if "'" in line or '"' in line else line.split(",")
-    )
+    fields = ["".join(parts) for parts in _FIELD.findall(line)] if "'" in line or '"' in line else line.split(",")
     if len(fields) != count:
         raise InputError(f"it has {len(fields)} fields where {count} attributes are declared")
     return fields
@@ -75,6 +71,4 @@ def _table(source: Source, names: list[str], lines: Lines) -> Iterator[Record]:
     numbered = list(lines)
     rows = each_line(iter(numbered), lambda _, line: tuple(_fields(line, len(names))))
     columns = [list(column) for column in zip(*rows, strict=True)]
-    return table_records(
-        source, Table(names, columns, source.options, place=lambda row: f"line {numbered[row][0]}")
-    )
+    return table_records(source, Table(names, columns, source.options, place=lambda row: f"line {numbered[row][0]}"))

@@ -28,9 +28,7 @@ def read(source: Source) -> Iterator[Record]:
         raise
     except (ValueError, zipfile.BadZipFile) as error:
         if "pickle" in str(error) or "Python objects" in str(error):
-            raise InputError(
-                "it is not a NumPy file of plain numbers, and pickled objects are not loaded"
-            ) from None
+            raise InputError("it is not a NumPy file of plain numbers, and pickled objects are not loaded") from None
         raise InputError(f"it is not a sound NumPy file: {error}") from None
 
 
@@ -39,25 +37,16 @@ def _archive(source: Source, archive: Any) -> Iterator[Record]:
     options = source.options
     for name in (*options.columns, *options.time, *([options.label] if options.label else [])):
         if name not in archive and name != "none":
-            raise InputError(
-                f"it has no array {shown(name)}, only {', '.join(map(shown, archive.files[:20]))}"
-            )
+            raise InputError(f"it has no array {shown(name)}, only {', '.join(map(shown, archive.files[:20]))}")
     names = list(options.columns or archive.files)
-    others = (
-        [] if len(archive.files) == 1 else [name for name in archive.files if name not in options.columns]
-    )
+    others = [] if len(archive.files) == 1 else [name for name in archive.files if name not in options.columns]
     time = next((name for name in others if name in (options.time or _TIME_NAMES)), None)
     times = archive[time] if time else None
     labelled = {}  # the name of an array of rows -> that of its labels: X_train has y_train
     for name in names:
         wanted = [options.label] if options.label else [*_LABEL_NAMES, "y" + name[1:]]
         label = next((each for each in wanted if each in others and each != name), None)
-        if (
-            label
-            and archive[label].ndim == 1
-            and archive[name].ndim > 1
-            and len(archive[label]) == len(archive[name])
-        ):
+        if label and archive[label].ndim == 1 and archive[name].ndim > 1 and len(archive[label]) == len(archive[name]):
             labelled[name] = label
     names = [name for name in names if name != time and name not in labelled.values()]
     for name in names:
@@ -78,14 +67,10 @@ def _array(source: Source, array: np.ndarray, key: str | None, times: Any, label
         return
     if array.dtype.kind in "US" and array.ndim == 1:
         source.how = "a string per row"
-        yield from source.records(
-            (f"{prefix}{row}", text) for row, text in enumerate(array.astype(str).tolist())
-        )
+        yield from source.records((f"{prefix}{row}", text) for row, text in enumerate(array.astype(str).tolist()))
         return
     if array.dtype.kind not in "iufb" or not 1 <= array.ndim <= 3 or not array.size:
-        raise InputError(
-            f"{title} has dtype {array.dtype} and shape {array.shape}, and holds no series of numbers"
-        )
+        raise InputError(f"{title} has dtype {array.dtype} and shape {array.shape}, and holds no series of numbers")
     if source.options.missing:
         from tsindex.formats.numbers import blank_out
 

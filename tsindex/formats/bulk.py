@@ -14,6 +14,9 @@ from tsindex.formats.dates import with_zone
 from tsindex.formats.sources import Source
 
 _SQL_TYPES = {"number": "DOUBLE", "time": "TIMESTAMP", "utc": "TIMESTAMP", "text": "VARCHAR"}
+_READ_CSV = """FROM read_csv($path, auto_detect = false, header = false, hive_partitioning = false,
+    skip = $above, delim = $separator, quote = '"', escape = '"', columns = $columns,
+    decimal_separator = $mark, compression = $compression, nullstr = $marks)"""
 
 
 @contextmanager
@@ -39,10 +42,10 @@ def literal_path(source: Source) -> str:
     return glob.escape(os.path.abspath(source.path))
 
 
-def filled(column: np.ndarray) -> Any:
+def filled(column: Any) -> Any:
     """A fetched column as a Table holds it, with NaN, NaT or "" for NULL."""
     kind = column.dtype.kind
-    if isinstance(column, np.ma.MaskedArray):
+    if hasattr(column, "mask"):
         if not column.mask.any():
             column = column.data
         elif kind in "iu":
@@ -54,15 +57,8 @@ def filled(column: np.ndarray) -> Any:
 
 def read_large(source: Source, separator: str, above: int, types: list[str], mark: str) -> list[Any] | None:
     """The columns of a table in text, or None if a row or a cell does not fit `types`."""
-    if source.options.encoding != "utf-8" or separator in (" ", mark) or not separator.isascii():
-        return None
     marks = {spelling for each in MISSING_MARKS for spelling in (each, each.lower(), each.upper())}
-    marks = {
-        each for each in marks.union(source.options.missing) if separator not in each and '"' not in each
-    }
-    query = """FROM read_csv($path, auto_detect = false, header = false, hive_partitioning = false, skip = $above,
-        delim = $separator, quote = '"', escape = '"', columns = $columns, decimal_separator = $mark,
-        compression = $compression, nullstr = $marks{})"""
+    marks = {each for each in marks.union(source.options.missing) if separator not in each and '"' not in each}
     arguments = {
         "path": literal_path(source),
         "above": above,
@@ -72,23 +68,25 @@ def read_large(source: Source, separator: str, above: int, types: list[str], mar
         "compression": "gzip" if source.gzipped else "none",
         "marks": sorted(marks),
     }
-    if texts := [f"c{at}" for at, kind in enumerate(types) if kind == "text"]:
-        arguments["texts"] = texts
+    texts = [at for at, kind in enumerate(types) if kind == "text"]
     try:
         with connection() as database:
-            result = database.execute(query.format(", force_not_null = $texts" if texts else ""), arguments)
-            fetched: list[Any] = list(result.fetchnumpy().values())
+            fetched: list[Any] = list(database.execute(_READ_CSV, arguments).fetchnumpy().values())
+            # The marks apply to every column, but "NA" is a name like any other: such columns are read again.
+            if again := [at for at in texts if np.ma.is_masked(fetched[at])]:
+                arguments.update(marks=[""], columns={f"c{at}": "VARCHAR" for at in range(len(types))})
+                selected = ", ".join(f"coalesce(c{at}, '') AS c{at}" for at in again)
+                for name, column in database.execute(f"SELECT {selected} {_READ_CSV}", arguments).fetchnumpy().items():
+                    fetched[int(name[1:])] = column
     except duckdb.Error:
         return None
     # DuckDB cannot tell an empty row, which is dropped, from a row of missing values, which is kept.
     typed = [column for column, kind in zip(fetched, types, strict=True) if kind != "text"]
     if typed and all(isinstance(column, np.ma.MaskedArray) for column in typed):
         empty = np.logical_and.reduce([np.ma.getmaskarray(column) for column in typed])
-        if empty.any() and (not texts or (fetched[types.index("text")][empty] == "").any()):
+        if empty.any() and (not texts or (fetched[texts[0]][empty] == "").any()):
             return None
     columns = [filled(column) for column in fetched]
-    if not len(columns[0]) or any('"' in column[0] for column in columns if isinstance(column, list)):
+    if not len(columns[0]):
         return None
-    return [
-        with_zone(column) if kind == "utc" else column for column, kind in zip(columns, types, strict=True)
-    ]
+    return [with_zone(column) if kind == "utc" else column for column, kind in zip(columns, types, strict=True)]

@@ -1,6 +1,7 @@
 """What a cell of text looks like, and the error for one that cannot be used."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 from typing import Any
 
@@ -27,8 +28,9 @@ _DATE = re.compile(
     (?:\d{{4}}([-/.])\d\d?\1\d\d? | \d\d?([-/.])\d\d?\2(?:\d{{4}}|\d\d) | \d{{8}}(?=[T\s:_-]\d\d)
       | \d{{4}}(?:[-/M]\d\d?|[-\s]?Q[1-4]|-W\d\d(?:-\d)?) | (?:\d\d?/|Q[1-4][-\s])\d{{4}}
       | \d{{4}}年\d\d?月\d\d?日
-      | (?:\d{{1,4}}(?:st|nd|rd|th|\.)?[-\s/]?)?{_MONTH}[-\s/]*\d{{1,4}}(?:st|nd|rd|th)?(?:[-,\s/]+\d{{2,4}})?
-    )(?:[T\s:_,-]+\d[\d:.,\s+/a-z()_-]*|Z)?""",
+      | (?:\d{{1,4}}(?:st|nd|rd|th|\.)?[-\s/]?)?{_MONTH}[-\s/]*\d{{1,4}}(?:st|nd|rd|th)?(?:[-,\s/]+\d{{2,4}}(?!:))?
+    )(?:[T\s:_,-]+\d\d?(?:[:.-]?\d\d(?:[:.-]?\d\d(?:[.,:]\d+)?)?)?(?:\s?[ap]\.?m\.?)?
+        (?:\s?[a-z]{{1,4}})?(?:\s?[-+]\d\d?(?::?\d\d)?)?(?:\s\d{{4}})?|Z)?""",
     re.X | re.I,
 )
 _CLOCK_ALONE = re.compile(_CLOCK, re.I)
@@ -47,11 +49,17 @@ class BadCell(InputError):
         self.row = row
 
 
+def plain(cell: str) -> str:
+    """A cell without the spaces around it, and with full-width digits as ordinary ones."""
+    cell = cell.strip()
+    return unicodedata.normalize("NFKC", cell) if cell[-1:] > "\uff00" else cell
+
+
 def kind_of(cell: str, missing: tuple[str, ...] = ()) -> str:
     """Tell what a cell looks like. `missing` holds the user's own marks for a missing value."""
     if quick := _QUICK.fullmatch(cell):
         return NUMERIC if quick.lastindex else DATE
-    cell = cell.strip()
+    cell = plain(cell)
     if not cell:
         return BLANK
     lower = cell.lower()
@@ -59,13 +67,11 @@ def kind_of(cell: str, missing: tuple[str, ...] = ()) -> str:
         return GAP
     if len(cell) > 80:
         return WORD
-    if _DATE.fullmatch(cell) and not (
-        "," in cell and ":" not in cell and cell[0].isdigit() and " " not in cell
-    ):
+    if _DATE.fullmatch(cell) and not ("," in cell and ":" not in cell and cell[0].isdigit() and " " not in cell):
         return DATE
     if _CLOCK_ALONE.fullmatch(cell):
         return CLOCK
-    return NUMERIC if NUMBER.fullmatch(cell) or lower in _INFINITE else WORD
+    return NUMERIC if NUMBER.fullmatch(cell.lstrip("<>≤≥~")) or lower in _INFINITE else WORD
 
 
 def kind_of_column(cells: Sequence[str], missing: tuple[str, ...] = ()) -> str:

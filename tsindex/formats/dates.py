@@ -6,6 +6,7 @@ which tells where its fields lie, and the fields of all its cells are then read 
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import timedelta, timezone
 from typing import Any
 
@@ -16,7 +17,8 @@ from tsindex.formats.options import Options, option, shown
 
 _CLOCK = r"""(?P<hour>00?)(?:[:.-]?(?P<minute>00)(?:[:.-]?(?P<second>00)(?:[.,:](?P<fraction>0+))?)?)?
     \s?(?:(?P<half>[ap])\.?m\.?)?"""
-_ZONE = r"\s?(?P<utc>z|utc|gmt)?(?:(?P<sign>[-+])(?P<zone_hour>00?)(?::?(?P<zone_minute>00))?)?"
+# An abbreviation such as CST names several zones, so such a time is taken as the clock showed it.
+_ZONE = r"\s?(?:(?P<utc>z|utc|gmt)|[a-z]{2,3}t)?(?:(?P<sign>[-+])(?P<zone_hour>00?)(?::?(?P<zone_minute>00))?)?"
 _NAME = r"(?P<name>[a-zä]{3,9})\.?"
 _DAY = r"(?P<day>00?)(?:st|nd|rd|th|\.)?"
 _DAYS = (
@@ -43,6 +45,7 @@ _PATTERNS += [rf"\s*{_WEEKDAY}{period}\s*" for period in _PERIODS]
 _MONTH_NAMES = "jan feb mar/mär apr may/mai jun jul aug sep oct/okt nov dec/dez"
 _MONTHS = {name: month for month, names in enumerate(_MONTH_NAMES.split(), 1) for name in names.split("/")}
 _ZEROS = str.maketrans("123456789", "0" * 9)
+_BYTE_ZEROS = bytes.maketrans(b"123456789", b"0" * 9)
 ISO_SHAPE = re.compile(r"0000-00-00(?:[ T]00:00(?::00(?:\.0{1,6})?)?)?")
 _BLOCK = 1 << 17
 
@@ -57,12 +60,9 @@ def parse_dates(cells: Sequence[str], options: Options, heading: str = "") -> An
     """Read cells as datetime64, or as a DatetimeIndex if they have offsets. Raises BadCell."""
     if options.date_format:
         return _by_format(cells, options.date_format)
-    shape = shape_of(cells[0])
-    if ISO_SHAPE.fullmatch(shape) and shape_of("\n".join(cells)) + "\n" == (shape + "\n") * len(cells):
-        try:
-            return np.array(cells, "M8[us]")
-        except ValueError:
-            pass  # such as 24:00, or a day that does not exist
+    if ISO_SHAPE.fullmatch(shape_of(cells[0])):
+        with suppress(ValueError):  # such as at 24:00, or a day that does not exist
+            return parse_iso(np.array(cells, f"S{len(cells[0]) + 1}"))
     fields = _fields(cells, _PATTERNS)
     if "first" in fields:
         _settle_order(fields, cells, options.date_order or _order_in(heading))
@@ -75,6 +75,15 @@ def parse_dates(cells: Sequence[str], options: Options, heading: str = "") -> An
     offsets = (fields.get("zone_hour", 0) * 60 + fields.get("zone_minute", 0)) * fields["zoned"]
     fixed = int(offsets[0]) if offsets.min() == offsets.max() and abs(offsets[0]) < 1440 else 0
     return with_zone(times - offsets.astype("m8[m]"), timezone(timedelta(minutes=fixed)))
+
+
+def parse_iso(cells: np.ndarray) -> np.ndarray:
+    """Read an array of bytes that all have one ISO shape, or raise ValueError."""
+    shapes = cells.tobytes().translate(_BYTE_ZEROS)
+    shape = shapes[: cells.itemsize]
+    if shapes != shape * len(cells) or shape[-1] or not ISO_SHAPE.fullmatch(shape.rstrip(b"\0").decode()):
+        raise ValueError("the cells differ in shape")
+    return cells.astype("M8[us]")
 
 
 def with_zone(utc: np.ndarray, zone: Any = "UTC") -> Any:
@@ -91,7 +100,7 @@ def parse_clock(cells: Sequence[str]) -> np.ndarray:
     return _seconds(fields) + fields.get("fraction", 0) / 1e9
 
 
-def assemble(fields: Fields, cells: Sequence[Any]) -> np.ndarray:
+def assemble(fields: Fields, cells: Any) -> np.ndarray:
     """Put together datetime64 values from arrays of years, months and so on. `cells` serve the message."""
     year, month, day = fields["year"], fields.get("month", 1), fields.get("day", 1)
     months = ((year - 1970) * 12 + month - 1).astype("M8[M]")
@@ -126,7 +135,7 @@ def _fields(cells: Sequence[str], patterns: list[str]) -> Fields:
         if len(shapes) != len(block):
             shapes = [shape_of(cell) for cell in block]
         codes = dict.fromkeys(shapes, 0)
-        matches = []
+        matches: list[re.Match[str]] = []
         for shape in codes:
             codes[shape] = len(matches)
             found = next(filter(None, (re.fullmatch(each, shape, re.X | re.I) for each in patterns)), None)

@@ -11,8 +11,8 @@ import numpy as np
 
 from tsindex.errors import InputError
 from tsindex.formats import names
-from tsindex.formats.cells import DATE, NUMERIC, BadCell, spread
-from tsindex.formats.dates import ISO_SHAPE, shape_of
+from tsindex.formats.cells import DATA, DATE, NUMERIC, BadCell, kind_of, spread
+from tsindex.formats.dates import ISO_SHAPE, parse_iso, shape_of
 from tsindex.formats.grid import Numbered, Outline, body, is_footer
 from tsindex.formats.matrix import matrix_layout, matrix_records
 from tsindex.formats.numbers import parse_numbers, proven_mark
@@ -37,11 +37,20 @@ def split(lines: Iterable[str], separator: str, before: int, whole: bool = True)
     number = before + 1
     try:
         for row in reader:
+            end = before + reader.line_num
+            if whole and end > number and _has_swallowed_rows(row, separator):
+                raise csv.Error
             yield number, row
-            number = before + reader.line_num + 1
+            number = end + 1
     except csv.Error:
         if whole:
             raise InputError(f"line {number} opens a quote that is never closed. Correct it") from None
+
+
+def _has_swallowed_rows(row: list[str], separator: str) -> bool:
+    """Whether a field of several lines is the work of a stray quote: a line in it reads as a row of data."""
+    inner = (line.split(separator) for cell in row for line in cell.split("\n")[1:])
+    return any(len(cells) >= len(row) and any(kind_of(cell) in DATA for cell in cells) for cells in inner)
 
 
 class Delimited:
@@ -103,33 +112,53 @@ class Delimited:
 
     def _read_clean(self, types: list[str]) -> list[Any] | None:
         """The columns, or None if some row is not like those at the top."""
-        if self.source.content() is None:
+        if self.source.content() is None and self._suits_duckdb():
             from tsindex.formats.bulk import read_large
 
             columns = read_large(self.source, self.separator, self.above, types, self.mark or ".")
         else:
-            columns = self._read_small(types)
-        if columns:
-            last = [cells[-1] if isinstance(cells, list) else str(cells[-1]) for cells in columns]
-            if is_footer(last, self.shape):
+            columns = self._read_by_numpy(types)
+        if not columns:
+            return None
+        for cells in columns:
+            # Neither library takes a quote after a space for a quote, or minds one that is left open.
+            if isinstance(cells, list) and ("\n" in (text := "".join(cells)) or ' "' in text):
                 return None
-        return columns
+        return None if is_footer([str(cells[-1]) for cells in columns], self.shape) else columns
 
-    def _read_small(self, types: list[str]) -> list[Any] | None:
+    def _suits_duckdb(self) -> bool:
+        if self.source.options.encoding != "utf-8" or self.separator not in ",;\t|" or self.separator == self.mark:
+            return False
+        # It skips rows and not lines, which differ if a quoted name runs over two.
+        with self.source.text() as stream:
+            return not any(line.count('"') % 2 for line in islice(stream, self.above))
+
+    def _read_by_numpy(self, types: list[str]) -> list[Any] | None:
+        """NumPy starts faster than DuckDB, which counts for small files, and reads padded columns."""
         if "number" not in types or self.mark == ",":
             return None
-        with self.source.text() as stream:
-            text = stream.read()
-        if '"' in text and f'{self.separator} "' in text:
-            return None
+        dtypes = ["f8" if kind == "number" else "O" for kind in types]
+        for column, kind in enumerate(types):
+            if kind == "time" and len(lengths := {len(row[column]) for row in self.sample}) == 1:
+                dtypes[column] = f"S{lengths.pop() + 1}"  # one to spare, in which a longer cell shows
+        separator = self.separator
         try:
-            rows = np.loadtxt(
-                io.StringIO(text), [("", "f8" if kind == "number" else "O") for kind in types], comments=None,
-                delimiter=self.separator.strip(" ") or None, skiprows=self.above, quotechar='"', ndmin=1,
-            )  # fmt: skip
+            with self.source.text() as stream:
+                lines: Any = stream
+                if self.source.content() is not None:
+                    text = stream.read()
+                    if dtypes[0][0] == "S" and "O" not in dtypes and separator != " ":
+                        for after in (separator, separator, "\n"):  # an empty field is a missing value
+                            text = text.replace(separator + after, f"{separator}nan{after}")
+                    lines = text.split("\n") if '"' not in text else io.StringIO(text)
+                rows = np.loadtxt(
+                    lines, [("", dtype) for dtype in dtypes], comments=None, quotechar='"', ndmin=1,
+                    delimiter=separator.strip(" ") or None, skiprows=self.above,
+                )  # fmt: skip
+            columns = [rows[name] for name in rows.dtype.names or ()]
+            columns = [parse_iso(column) if column.dtype.kind == "S" else column for column in columns]
         except ValueError:
             return None
-        columns = [rows[name] for name in rows.dtype.names or ()]
         return [column.tolist() if column.dtype == object else column for column in columns]
 
     def _read_singly(self, types: list[str]) -> list[Any]:
@@ -146,9 +175,7 @@ class Delimited:
                 try:
                     blocks[column].append(parse_numbers(cells, self.mark or ".", self.source.options.missing))
                 except BadCell as error:
-                    raise InputError(
-                        f"line {lines[error.row]}, column {shown(self.names[column])}: {error}"
-                    ) from None
+                    raise InputError(f"line {lines[error.row]}, column {shown(self.names[column])}: {error}") from None
         if not large:
             types[:] = ["text"] * len(types)
         return [

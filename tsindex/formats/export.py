@@ -55,9 +55,7 @@ def _line(record: Record) -> str:
     if record.channels is not None:
         item["channels"] = list(record.channels)
     values = record.values
-    if isinstance(values, str) or (
-        isinstance(values, list) and all(isinstance(each, int | str) for each in values)
-    ):
+    if isinstance(values, str) or (isinstance(values, list) and all(isinstance(each, int | str) for each in values)):
         item["symbols"] = values
     else:
         values = np.asarray(values)
@@ -113,9 +111,7 @@ def restore(item: dict[str, Any]) -> Record:
         from tsindex.formats.dates import with_zone
 
         zone = item["zone"] if isinstance(item["zone"], str) else timezone(timedelta(seconds=item["zone"]))
-        times = with_zone(
-            _array([each.removesuffix("Z") for each in item["times"]], item["time_dtype"]), zone
-        )
+        times = with_zone(_array([each.removesuffix("Z") for each in item["times"]], item["time_dtype"]), zone)
     elif times is not None:
         times = _array(times, item["time_dtype"])
     return Record(item["id"], values, times, item.get("meta"), item.get("channels"))

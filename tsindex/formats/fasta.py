@@ -25,9 +25,7 @@ def read(source: Source) -> Iterator[Record]:
             if not opened:
                 raise InputError(f"line {number} should be a FASTA header, which starts with '>'")
             if not _RESIDUES.fullmatch(line) and not _RESIDUES.fullmatch(line := _LAYOUT.sub("", line)):
-                raise InputError(
-                    f"line {number} holds {shown(_RESIDUES.sub('', line)[0])}, which is no residue"
-                )
+                raise InputError(f"line {number} holds {shown(_RESIDUES.sub('', line)[0])}, which is no residue")
             parts.append(line)
     if opened:
         yield _record(source, header, opened, parts)
@@ -36,8 +34,6 @@ def read(source: Source) -> Iterator[Record]:
 def _record(source: Source, header: str, line: int, parts: list[str]) -> Record:
     words = header.split(maxsplit=1)
     if not words or not parts:
-        raise InputError(
-            f"the header on line {line} has no {'sequence' if words else 'name'}. Correct or remove it"
-        )
+        raise InputError(f"the header on line {line} has no {'sequence' if words else 'name'}. Correct or remove it")
     meta = {"source": source.name, "description": words[1]} if words[1:] else {"source": source.name}
     return Record(words[0], "".join(parts).upper(), None, meta)

@@ -24,9 +24,7 @@ def read(source: Source) -> Iterator[Record]:
     named = [(each.name, _from_polars(each)) for each in frame] if polars else list(_from_pandas(frame))
     names = [name for name, _ in named]
     if any(len(column) and column.dtype == object and np.ndim(column[0]) for _, column in named):
-        rows = (
-            dict(zip(names, row, strict=True)) for row in zip(*(column for _, column in named), strict=True)
-        )
+        rows = (dict(zip(names, row, strict=True)) for row in zip(*(column for _, column in named), strict=True))
         return object_records(source, ((f"row {at}", row) for at, row in enumerate(rows)))
     columns = [table_column(column) for _, column in named]
     return table_records(source, Table(names, columns, source.options, typed_by_hand=False))
@@ -38,11 +36,7 @@ def table_column(column: Any) -> Any:
     if kind in "iuf" or (kind == "M" and not isinstance(column, np.ndarray)):
         return column
     if kind == "M":
-        return (
-            column
-            if np.datetime_data(column.dtype)[0] in ("s", "ms", "us", "ns")
-            else column.astype("M8[us]")
-        )
+        return column if np.datetime_data(column.dtype)[0] in ("s", "ms", "us", "ns") else column.astype("M8[us]")
     if kind == "m":
         return column / np.timedelta64(1, "s")
     return column_of(column.astype(str).tolist() if kind == "S" else column.tolist())

@@ -14,10 +14,9 @@ from tsindex.formats.options import Options, option
 Row = list[str]
 Numbered = tuple[int, Row]  # with the number of its line
 
-_TOTAL = re.compile(
-    r"\W*(grand |sub)?(totals?|sum|summe|gesamt|mean|average|avg|min|max|minimum|maximum)\W*", re.I
-)
+_TOTAL = re.compile(r"\W*(grand |sub)?(totals?|sum|summe|gesamt|mean|average|avg|min|max|minimum|maximum)\W*", re.I)
 _UNIT = re.compile(r"[(\[].*|.{0,5}[°%/].{0,5}|[a-zA-Zµ]{1,2}|")
+_RULE = re.compile(r"[\s:+|]*[-=]{5,}[-=\s:+|]*")  # the line under a header
 _LONGEST_FOOTER = 200
 
 
@@ -77,7 +76,7 @@ def outline(rows: list[Row], options: Options) -> Outline:
             above = [rows[start - 1]]  # too short a header, which `body` reports unless the rest is blank
         else:
             return Outline(start, None, kinds)
-    header = list(max(reversed(above), key=_merit) if len(above) > 1 else above[0])
+    header = (max(above[::-1], key=_merit) if len(above) > 1 else above[0]).copy()
     if header[0].startswith("#") and (header[0] != "#" or len(header) > len(kinds)):
         header = header[1:] if header[0] == "#" else [header[0].lstrip("# "), *header[1:]]
     if len(header) == len(kinds) - 1 and [row[0] for row in rows[start : start + 3]] == ["1", "2", "3"]:
@@ -109,6 +108,8 @@ def _column_kinds(rows: list[Row], missing: tuple[str, ...]) -> list[str]:
 
 def _fit(row: Row, kinds: list[str], missing: tuple[str, ...]) -> str:
     """How a row compares with the table's: data, odd, gaps, numbered (a word, then numbers), names or title."""
+    if _RULE.fullmatch("".join(row)) and len(row) > 1:
+        return "title"
     own = [kind_of(cell, missing) for cell in row]
     pairs = [(found, wanted) for found, wanted in zip(own, kinds, strict=False) if wanted in DATA]
     fitting = sum(found == wanted for found, wanted in pairs)
@@ -116,20 +117,17 @@ def _fit(row: Row, kinds: list[str], missing: tuple[str, ...]) -> str:
     if row[0].startswith("#") and own[0] == WORD and len(row) != len(kinds):
         return "names" if len(row) == len(kinds) + 1 and row[0] == "#" and not fitting else "title"
     if WORD not in own and not foreign:
-        return (
-            "data"
-            if fitting and (len(row) > 1 or len(kinds) == 1)
-            else "gaps"
-            if len(row) == len(kinds)
-            else "title"
-        )
-    if len(row) < len(kinds) - 1 or (len(kinds) > 1 and _extent(row) == 1 and own[0] == WORD):
+        if fitting:
+            return "data" if len(row) > 1 or len(kinds) == 1 else "gaps"
+        return "gaps" if len(row) == len(kinds) else "title"
+    if len(row) < len(kinds) - 1 or (len(kinds) - kinds.count(BLANK) > 1 and _extent(row) == 1 and own[0] == WORD):
         return "odd" if own[0] == kinds[0] and own[0] in DATA and fitting > 1 else "title"
     if not fitting:
         return "names" if foreign else "gaps"
     if not foreign:
         return "data" if len(row) >= len(kinds) else "title"
-    return "numbered" if own[0] in (WORD, BLANK) and (DATE, DATE) not in pairs else "odd"
+    named = own[0] in (WORD, BLANK) and not any(map(str.isdigit, row[0]))
+    return "numbered" if named and (DATE, DATE) not in pairs else "odd"
 
 
 def _counts_columns(row: Row, below: Row) -> bool:
@@ -177,7 +175,9 @@ def is_footer(row: Row, shape: Outline, after_blank: bool = False) -> bool:
     if len(shape.kinds) == 1:
         return after_blank or row[0].startswith("#")
     fitting = any(found == wanted == NUMERIC for found, wanted in zip(own, shape.kinds, strict=False))
-    return not fitting and (shape.kinds[0] in DATA or len(row) != len(shape.kinds) or _extent(row) == 1)
+    return not fitting and (
+        (after_blank and shape.kinds[0] in DATA) or len(row) != len(shape.kinds) or _extent(row) == 1
+    )
 
 
 def body(rows: Iterable[Numbered], shape: Outline, ragged: bool = False) -> Iterator[Numbered]:
@@ -188,16 +188,13 @@ def body(rows: Iterable[Numbered], shape: Outline, ragged: bool = False) -> Iter
     held: list[Numbered] = []  # rows that are a footer if no data follows them
     after_blank = False
     for line, row in rows:
-        plain = (
-            len(row) == width
-            and row[anchor][-1:].isdigit()
-            and (row[anchor][0].isdigit() or row[anchor][0] == "-")
-        )
+        plain = len(row) == width and row[anchor][-1:].isdigit() and (row[anchor][0].isdigit() or row[anchor][0] == "-")
         if not plain or row == shape.header:
             if is_blank(row) and not (row == [""] and width == 1):  # a lone "" is a missing value
                 after_blank = True
                 continue
-            comment = row[0].startswith(("#", "```")) and kind_of(row[0]) == WORD and len(row) != width
+            comment = row[0].startswith(("#", "```")) and kind_of(row[0]) == WORD
+            comment = comment and (len(row) != width or shape.kinds[0] in DATA) and row[0][-1] not in "#!"
             if comment or row == shape.header:
                 continue
             if len(held) < _LONGEST_FOOTER and is_footer(row, shape, after_blank or bool(held)):

@@ -27,9 +27,7 @@ def read(source: Source) -> Iterator[Record]:
             source.how = "a tsindex export"
             return _restored(items)
         tabular = source.options.layout in ("series", "wide", "long", "events") and isinstance(first[1], dict)
-        if holds_sequence(first[1]) and not (
-            tabular and not any(isinstance(each, list) for each in first[1].values())
-        ):
+        if holds_sequence(first[1]) and not (tabular and not any(isinstance(each, list) for each in first[1].values())):
             return object_records(source, items)
         return table_records(source, _table(source, items))
     raise InputError("it is empty")
@@ -57,9 +55,7 @@ def _items(source: Source) -> Items:
 def _document(value: Any) -> Items:
     """The items of a file that is one JSON value."""
     if isinstance(value, dict) and not is_exported(value):
-        tables = [
-            each for each in value.values() if isinstance(each, list) and each and isinstance(each[0], dict)
-        ]
+        tables = [each for each in value.values() if isinstance(each, list) and each and isinstance(each[0], dict)]
         value = tables[0] if len(tables) == 1 else value
     if isinstance(value, list) and value and isinstance(value[0], dict | list):
         yield from ((f"item {at}", item) for at, item in enumerate(value))

@@ -37,9 +37,7 @@ def rows_or_columns(shape: str) -> InputError:
 def plan_rows(table: Table, timed: bool) -> Plan | None:
     """The plan for a table with a series in each row, or None if it is not one."""
     options = table.options
-    if options.layout not in (None, "rows", "ucr") or (
-        timed and not options.layout and len(table.names) < 12
-    ):
+    if options.layout not in (None, "rows", "ucr") or (timed and not options.layout and len(table.names) < 12):
         return None
     keys = table.find(options.id, "id")
     labels = table.find(() if options.label is None else (options.label,), "label")
@@ -47,13 +45,10 @@ def plan_rows(table: Table, timed: bool) -> Plan | None:
         labels = labels or [0]
     labels = labels or [column for column, role in enumerate(table.roles) if role == names.LABEL][:1]
     values = _value_columns(table, keys + labels, blank_too=True)
+    while values and table.kinds[values[-1]] == BLANK and not table.headed:
+        values.pop()
     headings = [table.names[column] for column in values]
-    if (
-        not labels
-        and not options.columns
-        and headings[-1:] in (["target"], ["y"])
-        and _numbered(headings[:-1])
-    ):
+    if not labels and not options.columns and headings[-1:] in (["target"], ["y"]) and _numbered(headings[:-1]):
         labels, headings = [values.pop()], headings[:-1]
     words = [
         column
@@ -62,22 +57,16 @@ def plan_rows(table: Table, timed: bool) -> Plan | None:
     ]
     distinct = [column for column in words if len(table.codes(column)[1]) == len(table)]
     if not options.layout:
-        if len(values) < 2 or (
-            timed and not (table.headed and all(kind_of(name) != WORD for name in headings))
-        ):
+        if len(values) < 2 or (timed and not (table.headed and all(kind_of(name) != WORD for name in headings))):
             return None
         numbered, broad = _numbered(headings), len(values) >= max(16, len(table))
-        dated = table.headed and all(
-            kind_of(name) == DATE or re.fullmatch(r"(19|20)\d\d", name) for name in headings
-        )
+        dated = table.headed and all(kind_of(name) == DATE or re.fullmatch(r"(19|20)\d\d", name) for name in headings)
         if timed and not (dated or (broad and len(values) >= 24)):
             return None
         if not (dated or (numbered and (broad or distinct or (labels and len(values) >= 16)))):
-            bare = numbered and (headings[0].isdecimal() or len(values) >= 32)
+            bare = numbered and (headings[0].isdecimal() or len(values) >= (4 if labels else 32))
             if not keys and (bare or (distinct and table.roles[distinct[0]] is None and distinct[0] == 0)):
-                raise rows_or_columns(
-                    f"a table of {len(table):,} rows and {len(values):,} columns with no times"
-                )
+                raise rows_or_columns(f"a table of {len(table):,} rows and {len(values):,} columns with no times")
             return None
     if not labels and not table.headed and not keys and words and not distinct:
         labels = words[:1]
@@ -85,10 +74,10 @@ def plan_rows(table: Table, timed: bool) -> Plan | None:
 
 
 def _numbered(headings: list[str]) -> bool:
-    """Whether the names differ only in a number, as t1, t2, t3 do."""
-    return len({re.sub(r"[\d.]+", "0", name) for name in headings}) == 1 and bool(
-        re.search(r"\d", headings[0])
-    )
+    """Whether the names differ only in a number, as t1, t2, t3 do, and are not those of instruments."""
+    if headings and re.match(r"ch|sensor|eeg|emg|lead|meter|probe|series", headings[0], re.I):
+        return False
+    return len({re.sub(r"[\d.]+", "0", name) for name in headings}) == 1 and bool(re.search(r"\d", headings[0]))
 
 
 def plan_columns(table: Table, time: list[int], times: Any) -> Plan:
@@ -141,7 +130,9 @@ def _is_bookkeeping(table: Table, column: int, timed: bool) -> bool:
         if not timed:
             return table.options.time != ("none",) and table.options.layout not in ("rows", "ucr")
         values = table.numbers(column)
-        return role == names.PART or bool(values.min() > 3e8 or (values[1:] >= values[:-1]).all())
+        if role == names.PART:
+            return _is_whole(table, column)
+        return bool(values.min() > 3e8 or (values[1:] >= values[:-1]).all())
     if role == names.INDEX or name in ("index", "idx", "row"):
         values = table.numbers(column)
         if role == names.INDEX:
@@ -164,9 +155,7 @@ def _plan_events(table: Table, taken: list[int], keys: list[int], label: int | N
         if column not in taken + activity and kind not in (BLANK, DATE) and table.roles[column] != names.INDEX
     ]
     for role in (names.CASE, names.KEY, names.MAYBE_KEY):
-        repeating = (
-            column for column in free if len(table.codes(column)[1]) < len(table) or role == names.CASE
-        )
+        repeating = (column for column in free if len(table.codes(column)[1]) < len(table) or role == names.CASE)
         keys = keys or [column for column in repeating if table.roles[column] == role][:1]
     free = [column for column in free if column not in keys]
     activity = activity or [column for column in free if table.roles[column] == names.ACTIVITY][:1]
@@ -228,9 +217,19 @@ def _find_keys(table: Table, taken: list[int], values: list[int], times: Any) ->
         plain = {str(word).lower() for word in words[:3]} <= {"true", "false", "yes", "no", "on", "off"}
         if roles[column] in (None, names.MAYBE_KEY) and not plain and "" not in words:
             in_blocks = np.count_nonzero(np.diff(codes)) == len(words) - 1
-            if np.bincount(codes).min() > 1 and (len(values) == 1 or in_blocks):
+            if np.bincount(codes).min() > 1 and (len(set(values) - {column}) == 1 or in_blocks):
                 raise _one_or_many(table, column)
-    return []
+    # The id of a lone sequence, which must not be read as a series of its own.
+    return [
+        column
+        for column, role in enumerate(roles)
+        if role in named
+        and column not in taken
+        and set(values) - {column}
+        and not table.options.columns
+        and len(words := table.codes(column)[1]) == 1
+        and words != [""]
+    ][:1]
 
 
 def _is_whole(table: Table, column: int) -> bool:

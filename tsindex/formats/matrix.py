@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 
 from tsindex.errors import InputError
-from tsindex.formats.cells import BLANK, NUMERIC, WORD, BadCell
+from tsindex.formats.cells import BLANK, CLOCK, DATE, NUMERIC, WORD, BadCell
 from tsindex.formats.grid import Numbered, Outline, Row
 from tsindex.formats.layouts import rows_or_columns
 from tsindex.formats.numbers import parse_numbers, proven_mark, settle_mark
@@ -22,6 +22,9 @@ def matrix_layout(source: Source, shape: Outline, top: list[Row]) -> str | None:
     options, kinds = source.options, shape.kinds
     if shape.header is not None or options.id or options.columns or options.time or options.label:
         return None
+    lone = len(top) == 1 and not {DATE, CLOCK} & set(kinds) and WORD in kinds[1:]
+    if lone and options.layout in (None, "series", "rows"):
+        return "rows"  # where the word is refused, and not taken for a column of names
     if len(kinds) == 1 or not set(kinds[1:]) <= {NUMERIC, BLANK}:
         return None
     if options.layout == "ucr" or (_ARCHIVE_NAME.search(source.stem) and not options.layout):
@@ -49,9 +52,7 @@ def matrix_layout(source: Source, shape: Outline, top: list[Row]) -> str | None:
     return "rows" if broad or (ragged and width > 3) else None
 
 
-def matrix_records(
-    source: Source, rows: Iterable[Numbered], layout: str, point_is_usual: bool
-) -> Iterator[Record]:
+def matrix_records(source: Source, rows: Iterable[Numbered], layout: str, point_is_usual: bool) -> Iterator[Record]:
     source.how = PHRASES[layout]
     return source.records(_entries(source, iter(rows), int(layout == "ucr"), point_is_usual))
 

@@ -7,9 +7,7 @@ TIME, MAYBE_TIME, PART, INDEX = "time", "maybe time", "part of a date", "index"
 KEY, MAYBE_KEY, CASE, ACTIVITY, LABEL, REMARK = "key", "maybe key", "case", "activity", "label", "remark"
 
 _TIME = r"time|times|timestamp|date|datetime|unixtime|epoch|zeit|zeitstempel|uhrzeit|datum|fecha|tiempo|temps"
-_UNIT = (
-    r"s|sec|secs|seconds|ms|millis|us|µs|ns|min|minutes|h|hours|days|utc|gmt|local|unix|stamp|idx|index|step"
-)
+_UNIT = r"s|sec|secs|seconds|ms|millis|us|µs|ns|min|minutes|h|hours|days|utc|gmt|local|unix|stamp|idx|index|step"
 _THING = (
     r"series|sensor|device|station|site|machine|meter|item|store|sku|product|subject|patient|user|customer"
     r"|host|node|asset|tag|channel|run|trial|session|entity|location|group|engine"

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from tsindex.formats.cells import GAP, MISSING, NUMBER, BadCell, kind_of
+from tsindex.formats.cells import GAP, MISSING, NUMBER, BadCell, kind_of, plain
 from tsindex.formats.options import option, shown
 
 
@@ -19,9 +19,7 @@ def _proof(mark: str, other: str) -> re.Pattern[str]:
 
 def _spelling(mark: str, other: str) -> re.Pattern[str]:
     """Matches digits in groups of three (or the Indian two and three) and a fraction."""
-    return re.compile(
-        rf"(\d*|[1-9]\d{{0,2}}(?:[{other}'’_\s]\d{{2,3}})*[{other}'’_\s]\d{{3}})(?:[{mark}](\d*))?"
-    )
+    return re.compile(rf"(\d*|[1-9]\d{{0,2}}(?:[{other}'’_\s]\d{{2,3}})*[{other}'’_\s]\d{{3}})(?:[{mark}](\d*))?")
 
 
 _PROOFS = {".": _proof(".", ","), ",": _proof(",", ".")}
@@ -86,7 +84,7 @@ def _parse_each(cells: Sequence[str], mark: str, missing: tuple[str, ...]) -> np
                 continue
         except ValueError:
             pass
-        cell = cell.strip()
+        cell = plain(cell)
         if cell.lower() in MISSING or kind_of(cell, missing) == GAP:
             values.append(np.nan)
             continue
@@ -112,6 +110,4 @@ def _parse_each(cells: Sequence[str], mark: str, missing: tuple[str, ...]) -> np
 
 def _not_a_number(row: int, cell: str, mark: str | None) -> BadCell:
     cause = f"is not a number with the decimal mark {mark!r}" if mark else "is not a number"
-    return BadCell(
-        row, f"{shown(cell)} {cause}. Correct it, or read it as a gap with {option('missing', cell)}"
-    )
+    return BadCell(row, f"{shown(cell)} {cause}. Correct it, or read it as a gap with {option('missing', cell)}")

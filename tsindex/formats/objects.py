@@ -29,14 +29,11 @@ def holds_sequence(item: Any) -> bool:
     """Whether a JSON value is a whole sequence, and not one row of a table."""
     if not isinstance(item, dict):
         return isinstance(item, list | str)
-    if any(
-        isinstance(item.get(name), str) and kind_of_column([item[name]]) != NUMERIC for name in _STRING_NAMES
-    ):
+    if any(isinstance(item.get(name), str) and kind_of_column([item[name]]) != NUMERIC for name in _STRING_NAMES):
         return not any(names.role_of(name) == names.TIME for name in item)
     lists = {name: value for name, value in item.items() if isinstance(value, list)}
     return any(
-        name in _VALUE_NAMES or (value and not isinstance(value[0], str | dict))
-        for name, value in lists.items()
+        name in _VALUE_NAMES or (value and not isinstance(value[0], str | dict)) for name, value in lists.items()
     )
 
 
@@ -63,35 +60,18 @@ def _entries(source: Source, row: int, item: dict[str, Any]) -> Iterator[tuple[A
     timed = [name for name in lists if name in _TIME_NAMES or names.role_of(name) == names.TIME]
     time = [name for name in options.time or timed[:1] if name in lists]
     lists = [name for name in lists if name not in time and name != "channels"]
-    usual = [name for name in _VALUE_NAMES if name in lists] or [
-        name for name in lists if _is_numeric(item[name])
-    ]
+    usual = [name for name in _VALUE_NAMES if name in lists] or [name for name in lists if _is_numeric(item[name])]
     strings = [name for name in _STRING_NAMES if isinstance(item.get(name), str)]
     chosen = (
-        list(options.columns)
-        or (usual[:1] if set(usual) & set(_VALUE_NAMES) else usual)
-        or strings[:1]
-        or lists[:1]
+        list(options.columns) or (usual[:1] if set(usual) & set(_VALUE_NAMES) else usual) or strings[:1] or lists[:1]
     )
     if not chosen:
-        raise InputError(
-            f"none of its fields ({listed(item)}) is a list of values. Name one with {option('columns')}"
-        )
-    plain = [
-        name
-        for name, value in item.items()
-        if isinstance(value, str | int | np.integer) and name not in chosen
-    ]
-    keys = (
-        options.id
-        or [name for name in plain if names.role_of(name) == names.KEY][:1]
-        or {"name"} & set(plain)
-    )
+        raise InputError(f"none of its fields ({listed(item)}) is a list of values. Name one with {option('columns')}")
+    plain = [name for name, value in item.items() if isinstance(value, str | int | np.integer) and name not in chosen]
+    keys = options.id or [name for name in plain if names.role_of(name) == names.KEY][:1] or {"name"} & set(plain)
     parts = [_plain(item[name]) for name in keys] or [row]
     key = parts[0] if len(parts) == 1 else "/".join(map(str, parts))
-    meta = {
-        name: _plain(value) for name, value in item.items() if name not in (*chosen, *time, *keys, "channels")
-    }
+    meta = {name: _plain(value) for name, value in item.items() if name not in (*chosen, *time, *keys, "channels")}
     if isinstance(meta.get("meta"), dict):
         meta.update(meta.pop("meta"))
     if options.label in meta:
@@ -101,19 +81,13 @@ def _entries(source: Source, row: int, item: dict[str, Any]) -> Iterator[tuple[A
     if time:
         from tsindex.formats.frames import column_of
 
-        times = read_times(
-            Table(time[:1], [column_of(list(item[time[0]]))], options, place="time {}".format), [0]
-        )
+        times = read_times(Table(time[:1], [column_of(list(item[time[0]]))], options, place="time {}".format), [0])
         order = chronological(times, None)
-    if (time or options.layout == "channels") and {len(array) for array in arrays} != {
-        len(item[(time or chosen)[0]])
-    }:
+    if (time or options.layout == "channels") and {len(array) for array in arrays} != {len(item[(time or chosen)[0]])}:
         raise InputError(f"the lists {listed(time + chosen)} differ in length")
     if order is not None and times is not None:
         times = times[order]
-        arrays = [
-            each[order] if isinstance(each, np.ndarray) else [each[at] for at in order] for each in arrays
-        ]
+        arrays = [each[order] if isinstance(each, np.ndarray) else [each[at] for at in order] for each in arrays]
     if options.layout == "channels" and len(arrays) > 1:
         yield key, np.column_stack(arrays), times, meta, chosen
     elif len(arrays) == 1:

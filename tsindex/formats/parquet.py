@@ -22,15 +22,15 @@ def read(source: Source) -> Iterator[Record]:
             relation = database.read_parquet(literal_path(source), hive_partitioning=False)
             names, types = relation.columns, [each.id for each in relation.types]
             nested = "list" in types or "array" in types
-            relation = relation.project(
-                ", ".join(_selected(at, kind, nested) for at, kind in enumerate(types, 1))
-            )
+            selected = ", ".join(_selected(at, kind, nested) for at, kind in enumerate(types, 1))
+            query = f"SELECT {selected} FROM read_parquet(?, hive_partitioning = false)"
+            result = database.execute(query, [literal_path(source)])
             if nested:
-                batches = iter(lambda: relation.fetchmany(1024), [])
+                batches = iter(lambda: result.fetchmany(1024), [])
                 rows = (dict(zip(names, row, strict=True)) for batch in batches for row in batch)
                 yield from object_records(source, ((f"row {at}", row) for at, row in enumerate(rows)))
                 return
-            columns = [filled(column) for column in relation.fetchnumpy().values()]  # type: ignore[arg-type]
+            columns = [filled(column) for column in result.fetchnumpy().values()]
     except duckdb.Error as error:
         raise InputError(f"it cannot be read as Parquet: {str(error).splitlines()[0]}") from None
     columns = [

@@ -73,9 +73,7 @@ def _without_empty_rows(table: Table, time: int) -> Table:
     for row in np.flatnonzero(untimed):
         for cells, role in zip(table.columns, table.roles, strict=True):
             cell = cells[row]
-            if role != INDEX and (
-                cell.strip().lower() not in MISSING if isinstance(cell, str) else cell == cell
-            ):
+            if role != INDEX and (cell.strip().lower() not in MISSING if isinstance(cell, str) else cell == cell):
                 raise InputError(
                     f"{table.place(int(row))} has no time in column {shown(table.names[time])}. "
                     f"Correct it, or read the rows in their order with {option('time', 'none')}"
@@ -101,9 +99,7 @@ def _columns(source: Source, table: Table, plan: Plan, times: Any) -> Iterator[E
         codes, words = table.codes(column)
         if "" in words:
             row = int(np.argmax(codes == words.index("")))
-            raise InputError(
-                f"{table.place(row)} has nothing in column {shown(table.names[column])}. Fill it in"
-            )
+            raise InputError(f"{table.place(row)} has nothing in column {shown(table.names[column])}. Fill it in")
     if plan.layout == "events":
         codes, words = table.codes(plan.values[0])
         arrays = [np.array(words, object)[codes]]
@@ -112,10 +108,7 @@ def _columns(source: Source, table: Table, plan: Plan, times: Any) -> Iterator[E
     if order is not None:
         arrays = [array[order] for array in arrays]
         times = None if times is None else times[order]
-    if groups is None:
-        spans = [(0, len(table))]
-    else:
-        spans = list(pairwise([0, *np.cumsum(np.bincount(groups)).tolist()]))
+    spans = [(0, len(table))] if groups is None else list(pairwise([0, *np.cumsum(np.bincount(groups)).tolist()]))
     for start, end in spans:
         row = start if order is None else int(order[start])
         meta = {table.names[column]: table.name_at(column, row) for column in plan.keys}
@@ -152,10 +145,7 @@ def _rows(source: Source, table: Table, plan: Plan) -> Iterator[Entry]:
     described = {
         table.names[column]: column
         for column, kind in enumerate(table.kinds)
-        if column not in used
-        and table.headed
-        and table.roles[column] != INDEX
-        and kind not in (BLANK, NUMERIC)
+        if column not in used and table.headed and table.roles[column] != INDEX and kind not in (BLANK, NUMERIC)
     }
     if plan.label is not None:
         described["label"] = plan.label

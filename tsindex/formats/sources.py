@@ -80,9 +80,7 @@ class Source:
                 if (line := line.strip()) and not line.startswith("```"):
                     yield number, line
 
-    def record(
-        self, key: object, values: Any, times: Any = None, meta: Any = None, channels: Any = None
-    ) -> Record:
+    def record(self, key: object, values: Any, times: Any = None, meta: Any = None, channels: Any = None) -> Record:
         """A Record of this source. `key` tells it from the others, and is None if there are no others."""
         if not self.path:
             return Record(key if isinstance(key, int | None) else str(key), values, times, meta, channels)

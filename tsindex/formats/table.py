@@ -73,9 +73,7 @@ class Table:
         try:
             yield
         except BadCell as error:
-            raise InputError(
-                f"{self.place(error.row)}, column {shown(self.names[column])}: {error}"
-            ) from None
+            raise InputError(f"{self.place(error.row)}, column {shown(self.names[column])}: {error}") from None
 
     def numbers(self, column: int) -> np.ndarray:
         """A column as numbers, with NaN for the missing."""
@@ -111,7 +109,9 @@ class Table:
 
     def _name(self, cell: Any) -> int | str:
         if isinstance(cell, str):
-            return unicodedata.normalize("NFC", cell.strip(" \t\0\xa0")) if self.typed_by_hand else cell
+            return (
+                unicodedata.normalize("NFC", cell.replace("\xa0", " ").strip(" \t\0")) if self.typed_by_hand else cell
+            )
         if cell != cell or cell is None:
             return ""
         if isinstance(cell, int) or (isinstance(cell, float) and cell.is_integer()):
@@ -134,9 +134,7 @@ class Table:
 
     def keep(self, rows: np.ndarray) -> "Table":
         """The table of just these rows."""
-        columns = [
-            [cells[row] for row in rows] if isinstance(cells, list) else cells[rows] for cells in self.columns
-        ]
+        columns = [[cells[row] for row in rows] if isinstance(cells, list) else cells[rows] for cells in self.columns]
         return Table(
             self.names, columns, self.options, self.headed, lambda row: self.place(int(rows[row])),
             self.mark, self.point_is_usual, self.typed_by_hand,

@@ -7,7 +7,7 @@ from importlib import import_module
 from itertools import islice
 
 from tsindex.errors import InputError
-from tsindex.formats.cells import DATA, NUMBER, WORD, kind_of, spread
+from tsindex.formats.cells import DATA, GAP, NUMERIC, WORD, kind_of, spread
 from tsindex.formats.delimited import Delimited, split
 from tsindex.formats.grid import is_blank, outline
 from tsindex.formats.options import option
@@ -30,9 +30,7 @@ def read(source: Source) -> Iterator[Record]:
     with source.text() as stream:
         head = list(islice(stream, options.skip_rows, options.skip_rows + _HEAD_LINES))
         # A long preamble must not fill the head.
-        while sum(line.startswith(("#", "%")) for line in head[-20:]) > 10 and (
-            more := list(islice(stream, 100))
-        ):
+        while sum(line.startswith(("#", "%")) for line in head[-20:]) > 10 and (more := list(islice(stream, 100))):
             head += more
     text = "".join(head).lstrip()
     is_table = source.suffix in _TABLE_SUFFIXES or bool(options.layout or options.separator)
@@ -42,7 +40,7 @@ def read(source: Source) -> Iterator[Record]:
         if source.walked and not is_table:
             raise NotData
         raise InputError(f"it is not a text file, or needs {option('encoding', 'utf-16')}")
-    if not is_table:
+    if not is_table or text.startswith('{"') or re.fullmatch(r"\[[-\d][^\[\]]*\]\s*", text):
         for module, opening in _OTHER_FORMATS.items():
             if opening.match(text) and not (module == "jsonl" and re.match(r"\[\d+[-/:]", text)):
                 return import_module(f"tsindex.formats.{module}").read(source)
@@ -57,7 +55,8 @@ def read(source: Source) -> Iterator[Record]:
         raise InputError("it has no rows of data")
     rows = [row for _, row in top]
     shape = outline(rows, options)
-    if not is_table and not _is_tabular(rows[shape.start :], shape.kinds, separator, len(rows)):
+    messages = source.suffix == ".log" and separator == " " and WORD in shape.kinds and not shape.header
+    if not is_table and (messages or not _is_tabular(rows[shape.start :], shape.kinds, separator, len(rows))):
         if source.walked:
             raise NotData
         return _lines(source)
@@ -91,18 +90,15 @@ def _separator(head: list[str], decimal: str | None) -> str:
     probe = [line[:2000].strip("\r\n ") for line in spread(lines[len(lines) // 3 :], 8)]
     text = "\n".join(probe)
     found = [separator for separator in "\t;|," if separator in text]
-    if found == [","] and all(NUMBER.fullmatch(line) for line in probe):
-        # "1,5" is two fields, or one number. A header shows which.
-        named = [line for line in lines[:10] if kind_of(line) == WORD]
-        if ("," not in named[-1]) if named else decimal == "," or not all("," in line for line in probe):
-            return "\t"
+    if _is_one_column(lines, probe, found, decimal):
+        return "\t"
+    if not found:
+        return " "
     if len(found) == 1 and (" " not in text or (found != [","] and all(found[0] in line for line in probe))):
         return found[0]
     if found == [","] and "," in lines[0] and kind_of(lines[0].split(",")[0]) == WORD and " " not in lines[0]:
         return ","
     scores = {separator: _digits_placed(probe, separator) for separator in [*found, " "]}
-    if not found:
-        return " " if scores[" "] > _digits_placed(probe, "\t") or _digits_placed(probe, "\t") == 0 else "\t"
     best = max(found, key=lambda separator: (scores[separator], sum(separator in line for line in probe)))
     everywhere = sum(best in line for line in probe) * 2 > len(probe)
     if scores[" "] > scores[best] and (not everywhere or scores[" "] == len(_DIGITS.findall(text))):
@@ -110,11 +106,20 @@ def _separator(head: list[str], decimal: str | None) -> str:
     return best
 
 
+def _is_one_column(lines: list[str], probe: list[str], found: list[str], decimal: str | None) -> bool:
+    """Whether each line is one number, even if it could be cut in two, as "1,5" and "12 kW" can."""
+    if found not in ([], [","]) or any(kind_of(line) not in (NUMERIC, GAP) or line[-1:] == "," for line in probe):
+        return False
+    mark = "," if found else " "
+    named = [line.strip() for line in lines[:10] if kind_of(line) == WORD]
+    if not all(mark in line for line in probe) or (found and decimal == ","):
+        return True
+    return bool(named) and mark not in named[-1]
+
+
 def _digits_placed(lines: Iterable[str], separator: str) -> int:
     try:
-        cells = [
-            cell for line in lines for _, row in split([line], separator, 0, whole=False) for cell in row
-        ]
+        cells = [cell for line in lines for _, row in split([line], separator, 0, whole=False) for cell in row]
     except csv.Error:
         return 0
     return len(_DIGITS.findall("".join(cell for cell in cells if kind_of(cell) in DATA)))

@@ -27,18 +27,11 @@ def time_columns(table: Table) -> list[int]:
     named = [column for column in free if roles[column] == TIME]
     clocks = [column for column in free if kinds[column] == CLOCK]
     if dates:
-        # Of several, the first that is named as the time and is not the same in every row.
-        date = min(
-            dates, key=lambda column: (len(dates) > 1 and _is_constant(table, column), column not in named)
-        )
-        hours = [
-            column for column in free if roles[column] == PART and part_of(table.names[column]) == "hour"
-        ]
+        date = min(dates, key=lambda column: _doubts(table, column) if len(dates) > 1 else ())
+        hours = [column for column in free if roles[column] == PART and part_of(table.names[column]) == "hour"]
         return [date, *(clocks or hours)[:1]]
     parts = {part_of(table.names[column]): column for column in free if roles[column] == PART}
-    calendar = [
-        parts[part] for part in _PARTS[: next((n for n, part in enumerate(_PARTS) if part not in parts), 6)]
-    ]
+    calendar = [parts[part] for part in _PARTS[: next((n for n, part in enumerate(_PARTS) if part not in parts), 6)]]
     if len(calendar) > 1:
         return calendar + (clocks[:1] if len(calendar) == 3 else [])
     if named := [column for column in named if column not in clocks]:
@@ -50,9 +43,12 @@ def time_columns(table: Table) -> list[int]:
     return [column for column in free if len(free) > 1 and _runs_like_time(table, column)][:1]
 
 
-def _is_constant(table: Table, column: int) -> bool:
+def _doubts(table: Table, column: int) -> tuple[bool, ...]:
+    """What speaks against one of several columns of dates: it never changes, ends a span, or has no such name."""
     cells = table.columns[column]
-    return bool(cells[0] == cells[len(cells) // 2] == cells[-1])
+    constant = bool(cells[0] == cells[len(cells) // 2] == cells[-1])
+    ending = bool({"end", "ende", "to", "until", "bis", "stop"} & set(words_of(table.names[column]).split()))
+    return constant, ending, table.roles[column] != TIME
 
 
 def _runs_like_time(table: Table, column: int) -> bool:
@@ -60,9 +56,7 @@ def _runs_like_time(table: Table, column: int) -> bool:
     role = table.roles[column]
     if table.options.date_format and table.kinds[column] == WORD:
         return column == 0
-    if table.kinds[column] != NUMERIC or not (
-        role in (MAYBE_TIME, PART) or (column == 0 and role in (None, INDEX))
-    ):
+    if table.kinds[column] != NUMERIC or not (role in (MAYBE_TIME, PART) or (column == 0 and role in (None, INDEX))):
         return False
     values = table.numbers(column).astype(np.float64, copy=False)
     steps = np.diff(values)
@@ -113,9 +107,8 @@ def read_times(table: Table, columns: list[int]) -> Any:
             days = read_times(table, columns[:-1])
             if days.dtype.kind != "M":
                 raise BadCell(0, f"this is not a date. Name the time column with {option('time')}")
-            if (ticks(days) % _per_second(days) != 0).any() or (ticks(days) // _per_second(days) % 900).any():
-                return days
-            if len(np.unique(ticks(days) // _per_second(days) % 86400)) > 2:
+            local = days if isinstance(days, np.ndarray) else days.tz_localize(None).to_numpy()
+            if (local != local.astype("M8[D]")).any():
                 return days  # the dates have their own time of day
             with table.reading(last):
                 clock = table.kinds[last] == CLOCK
@@ -127,7 +120,7 @@ def read_times(table: Table, columns: list[int]) -> Any:
         fields = {part: _whole(table, column) for part, column in zip(parts, columns, strict=False)}
         if "quarter" in fields:
             fields["month"] = fields.pop("quarter") * 3 - 2
-        return assemble(fields, np.column_stack(list(fields.values())))  # type: ignore[arg-type]
+        return assemble(fields, np.column_stack(list(fields.values())))
 
 
 def _whole(table: Table, column: int) -> np.ndarray:
@@ -169,17 +162,13 @@ def _from_numbers(values: np.ndarray, table: Table, name: str) -> Any:
     whole = values.dtype.kind != "f" or (max(-low, high) < 2**63 and bool((np.floor(values) == values).all()))
     values = values.astype(np.int64 if whole else np.float64, copy=False)
     words = words_of(name).split()
-    dated = bool({"date", "datum", "month", "day"} & set(words))
+    dated = bool({"date", "datum", "datetime", "ds", "month", "day"} & set(words))
     for digits in (6, 8, 12, 14) if dated else (8, 12, 14):
         if whole and 1700 <= low // 10 ** (digits - 4) <= high // 10 ** (digits - 4) < 2100:
             # Written as 20240131, with or without a time of day.
-            fields = {
-                part: values // 10 ** (digits - 4 - 2 * n) for n, part in enumerate(_PARTS[: digits // 2 - 1])
-            }
+            fields = {part: values // 10 ** (digits - 4 - 2 * n) for n, part in enumerate(_PARTS[: digits // 2 - 1])}
             try:
-                return assemble(
-                    {part: each if part == "year" else each % 100 for part, each in fields.items()}, values
-                )  # type: ignore[arg-type]
+                return assemble({part: each if part == "year" else each % 100 for part, each in fields.items()}, values)
             except BadCell:
                 if dated:
                     raise

@@ -28,9 +28,7 @@ def read(source: Source) -> Iterator[Record]:
     def parse(row: int, line: str) -> tuple[Any, ...]:
         *fields, data = line.split(":")
         if len(fields) != len(attributes):
-            raise InputError(
-                f"it has {len(fields)} fields before its values, where {len(attributes)} are declared"
-            )
+            raise InputError(f"it has {len(fields)} fields before its values, where {len(attributes)} are declared")
         values = numbers(source, data)
         meta: dict[str, Any] = {}
         times = None
@@ -45,7 +43,7 @@ def read(source: Source) -> Iterator[Record]:
     return source.records(each_line(lines, parse))
 
 
-def _times(start: np.datetime64, frequency: str, count: int) -> np.ndarray | None:
+def _times(start: Any, frequency: str, count: int) -> np.ndarray | None:
     if frequency in _MONTHS:
         month = np.datetime64(start, "M")
         months = month + np.arange(count)[:, None] * _MONTHS[frequency] + np.arange(2)

@@ -30,7 +30,10 @@ def read(source: Source) -> Iterator[Record]:
             if wanted not in titles and not (wanted.isdecimal() and int(wanted) < len(titles)):
                 raise InputError(f"it has no sheet {shown(wanted)}, only {listed(titles, 20)}")
             titles = [wanted if wanted in titles else titles[int(wanted)]]
-        cells = {title: book.get_sheet_by_name(title).to_python(skip_empty_area=False) for title in titles}
+        cells = {
+            title: book.get_sheet_by_name(title, load_merged_cells=False).to_python(skip_empty_area=False)
+            for title in titles
+        }
     except CalamineError as error:
         raise InputError(f"it cannot be read as a workbook: {error}") from None
     sheets = {title: found for title in titles if (found := _find_table(source, cells.pop(title)))}
@@ -79,7 +82,5 @@ def _records(source: Source, shape: Outline, rows: list[Numbered]) -> Iterator[R
     shape.kinds += [BLANK] * (len(rows[0][1]) - len(shape.kinds))
     rows = list(body(rows, shape))
     columns = [list(column) for column in zip(*(row for _, row in rows), strict=True)]
-    table = Table(
-        shape.names, columns, source.options, shape.header is not None, lambda row: f"row {rows[row][0]}"
-    )
+    table = Table(shape.names, columns, source.options, shape.header is not None, lambda row: f"row {rows[row][0]}")
     return table_records(source, table)
