@@ -87,9 +87,7 @@ def test_nothing_to_read(tmp_path):
             list(read(path))
 
 
-@pytest.mark.parametrize(
-    "suffix", ["npy", "npz", "parquet", "xlsx", "jsonl", "ts", "tsf", "arff", "fa", "csv.gz"]
-)
+@pytest.mark.parametrize("suffix", ["npy", "npz", "parquet", "xlsx", "jsonl", "ts", "tsf", "arff", "fa", "csv.gz"])
 @pytest.mark.parametrize("content", [b"", b"PK\3\4 cut short", b"\x93NUMPY\1\0\xff\0{"])
 def test_damaged_files(tmp_path, suffix, content):
     (tmp_path / f"f.{suffix}").write_bytes(content)
@@ -204,9 +202,7 @@ def test_frames(tmp_path, kind):
     times = pd.date_range("2024-03-31", periods=2, freq="h", tz="Europe/Paris")
     columns = {"key": [7, 8, 7, 8], "when": times.repeat(2)[::-1], "v": np.float32([1, 2, 3, NAN])}
     frame = pd.DataFrame(columns)
-    other = pl.DataFrame(
-        {name: list(column) for name, column in columns.items()}, schema_overrides={"v": pl.Float32}
-    )
+    other = pl.DataFrame({name: list(column) for name, column in columns.items()}, schema_overrides={"v": pl.Float32})
     other.write_parquet(tmp_path / "f.parquet")
     given = {
         "pandas": frame,
@@ -215,9 +211,7 @@ def test_frames(tmp_path, kind):
         "parquet": tmp_path,
     }
     records = list(read(given[kind]))
-    check(
-        records, dict(zip(["f/7", "f/8"] if kind == "parquet" else [7, 8], [[3, 1], [NAN, 2]], strict=True))
-    )
+    check(records, dict(zip(["f/7", "f/8"] if kind == "parquet" else [7, 8], [[3, 1], [NAN, 2]], strict=True)))
     assert list(records[0].times) == list(times)
     assert records[0].values.dtype == np.float32
 

@@ -79,6 +79,7 @@ SPELLINGS = {
     "blank lines above": "\n\n" + CLEAN.replace("temp\n", "temp\n\n"),
     "ruled": CLEAN.replace("temp\n", "temp\n----------,----\n").replace(",", "  "),
     "zone abbreviation": CLEAN.replace("3,", "3 00:00 CET,").replace("4,", "4 00:00 CET,"),
+    "row commented out": CLEAN.replace("2024-01-15", "#2024-01-14,7\n2024-01-15"),
     "numbered column": CLEAN.replace("temp", "101"),
 }
 
@@ -249,9 +250,7 @@ def test_what_is_written_is_read(tmp_path_factory, steps, form, separator, comma
     order = data.draw(st.permutations(range(len(times))))
     path = tmp_path_factory.mktemp("written") / "f.csv"
     frame = pd.DataFrame({"time": times, "v": values}).iloc[order]
-    frame.to_csv(
-        path, sep=separator, decimal="," if comma else ".", date_format=form, index=data.draw(st.booleans())
-    )
+    frame.to_csv(path, sep=separator, decimal="," if comma else ".", date_format=form, index=data.draw(st.booleans()))
     (record,) = read(path)
     np.testing.assert_array_equal(record.values, values)
     assert record.times.tolist() == times

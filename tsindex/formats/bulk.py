@@ -55,8 +55,28 @@ def filled(column: Any) -> Any:
     return column.tolist() if kind == "O" else column
 
 
-def read_large(source: Source, separator: str, above: int, types: list[str], mark: str) -> list[Any] | None:
-    """The columns of a table in text, or None if a row or a cell does not fit `types`."""
+def _fetch(arguments: dict[str, Any], texts: list[int], marks: list[str]) -> list[Any] | None:
+    try:
+        with connection() as database:
+            fetched = list(database.execute(_READ_CSV, {**arguments, "marks": marks}).fetchnumpy().values())
+            # The marks apply to every column, but "NA" is a name like any other: such columns are read again.
+            if again := [at for at in texts if marks != [""] and np.ma.is_masked(fetched[at])]:
+                plain = {**arguments, "marks": [""], "columns": dict.fromkeys(arguments["columns"], "VARCHAR")}
+                query = f"SELECT {', '.join(f'c{at}' for at in again)} {_READ_CSV}"
+                for at, column in zip(again, database.execute(query, plain).fetchnumpy().values(), strict=True):
+                    fetched[at] = column
+            return fetched
+    except duckdb.Error:
+        return None
+
+
+def read_large(
+    source: Source, separator: str, above: int, types: list[str], mark: str, seen: set[str]
+) -> list[Any] | None:
+    """The columns of a table in text, or None if a row or a cell does not fit `types`.
+
+    `seen` holds the cells of the top rows.
+    """
     marks = {spelling for each in MISSING_MARKS for spelling in (each, each.lower(), each.upper())}
     marks = {each for each in marks.union(source.options.missing) if separator not in each and '"' not in each}
     arguments = {
@@ -66,25 +86,17 @@ def read_large(source: Source, separator: str, above: int, types: list[str], mar
         "columns": {f"c{at}": _SQL_TYPES[kind] for at, kind in enumerate(types)},
         "mark": mark,
         "compression": "gzip" if source.gzipped else "none",
-        "marks": sorted(marks),
     }
     texts = [at for at, kind in enumerate(types) if kind == "text"]
-    try:
-        with connection() as database:
-            fetched: list[Any] = list(database.execute(_READ_CSV, arguments).fetchnumpy().values())
-            # The marks apply to every column, but "NA" is a name like any other: such columns are read again.
-            if again := [at for at in texts if np.ma.is_masked(fetched[at])]:
-                arguments.update(marks=[""], columns={f"c{at}": "VARCHAR" for at in range(len(types))})
-                selected = ", ".join(f"coalesce(c{at}, '') AS c{at}" for at in again)
-                for name, column in database.execute(f"SELECT {selected} {_READ_CSV}", arguments).fetchnumpy().items():
-                    fetched[int(name[1:])] = column
-    except duckdb.Error:
+    # Every mark for a missing value slows the parser, so it first tries with those that are known to occur.
+    fetched = _fetch(arguments, texts, sorted(marks & seen | {""})) or _fetch(arguments, texts, sorted(marks))
+    if fetched is None:
         return None
     # DuckDB cannot tell an empty row, which is dropped, from a row of missing values, which is kept.
     typed = [column for column, kind in zip(fetched, types, strict=True) if kind != "text"]
     if typed and all(isinstance(column, np.ma.MaskedArray) for column in typed):
         empty = np.logical_and.reduce([np.ma.getmaskarray(column) for column in typed])
-        if empty.any() and (not texts or (fetched[texts[0]][empty] == "").any()):
+        if empty.any() and (not texts or np.ma.getmaskarray(fetched[texts[0]])[empty].any()):
             return None
     columns = [filled(column) for column in fetched]
     if not len(columns[0]):

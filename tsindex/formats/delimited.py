@@ -86,7 +86,7 @@ class Delimited:
             yield from body(split(lines, self.separator, self.above), self.shape, ragged)
 
     def _place(self, row: int) -> str:
-        return f"line {next(islice(self.rows(), row, None))[0]}"
+        return next((f"line {line}" for line, _ in islice(self.rows(), row, None)), f"row {row}")
 
     def _type(self, column: int) -> str:
         """How a column can be read in bulk: as a "number", a "time" (ISO), "utc" (ISO with Z) or "text"."""
@@ -115,14 +115,16 @@ class Delimited:
         if self.source.content() is None and self._suits_duckdb():
             from tsindex.formats.bulk import read_large
 
-            columns = read_large(self.source, self.separator, self.above, types, self.mark or ".")
+            seen = set(chain.from_iterable(self.top))
+            columns = read_large(self.source, self.separator, self.above, types, self.mark or ".", seen)
         else:
             columns = self._read_by_numpy(types)
         if not columns:
             return None
-        for cells in columns:
-            # Neither library takes a quote after a space for a quote, or minds one that is left open.
-            if isinstance(cells, list) and ("\n" in (text := "".join(cells)) or ' "' in text):
+        for column, cells in enumerate(columns):
+            # Neither library takes a quote after a space for a quote, minds one left open, or knows a comment.
+            text = "".join(cells) if isinstance(cells, list) else ""
+            if "\n" in text or ' "' in text or (column == 0 and self.shape.kinds[0] in DATA and "#" in text):
                 return None
         return None if is_footer([str(cells[-1]) for cells in columns], self.shape) else columns
 
