@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ import numpy as np
 from tsindex.errors import InputError, StorageError
 from tsindex.records import Record
 from tsindex.segments.snapshot import Catalog, Snapshot
+from tsindex.segments.words import WordsRecipe
 from tsindex.store import parts, rows, samples, schema, state
 from tsindex.store.connection import Connection
 from tsindex.store.rows import Row
@@ -24,6 +26,18 @@ def _derived(snapshot: Snapshot, row: Row) -> tuple[str, bytes | None]:
     from tsindex.ingest.derive import derive_long
 
     return derive_long(snapshot.connection, row, snapshot.settings)
+
+
+def word(snapshot: Snapshot, row: Row) -> str:
+    """A row's word. That of a recording which has been appended to is worked out once for each length."""
+    if row.word is not None or snapshot.settings.symbolic:
+        return _derived(snapshot, row)[0]
+    kept = snapshot.kept.setdefault("words", {})
+    length, found = kept.get(row.key, (0, ""))
+    if length != row.length:
+        found = _derived(snapshot, row)[0]
+        kept[row.key] = row.length, found
+    return found
 
 
 def record(snapshot: Snapshot, row: Row) -> Record:
@@ -41,11 +55,21 @@ def grep(snapshot: Snapshot, pattern: Any, where: Any) -> Iterator[Row]:
         search = re.compile(pattern).search
         search("")
     except (re.error, TypeError, OverflowError, RecursionError) as error:
-        raise InputError(
-            f"the pattern {pattern!r:.80} is not a regular expression over text: {error}"
-        ) from error
-    for batch in rows.scan(snapshot.connection, *snapshot.keys(where), words=True):
-        yield from (row for row in batch if search(_derived(snapshot, row)[0]))
+        raise InputError(f"the pattern {pattern!r:.80} is not a regular expression over text: {error}") from error
+    settings, selections = snapshot.settings, snapshot.select(where)
+    found, unread = [np.empty(0, np.int64)], [np.empty(0, np.int64)]
+    for selection in selections:
+        part = selection.part(snapshot.connection, WordsRecipe(tuple(range(settings.channels))))
+        for keys, words in part.spelled(selection.mask, settings.kind == "tokens"):
+            if words is None:
+                unread.append(keys)
+            else:
+                found.append(keys[list(compress(range(len(keys)), map(search, words)))])
+    longest = settings.channels * max((selection.length_range()[1] for selection in selections), default=0)
+    for batch in rows.scan(snapshot.connection, np.concatenate(unread), longest, words=True):
+        found.append(np.array([row.key for row in batch if search(word(snapshot, row))], np.int64))
+    for batch in rows.scan(snapshot.connection, np.sort(np.concatenate(found)), longest):
+        yield from batch
 
 
 def summary(snapshot: Snapshot) -> dict[str, Any]:
