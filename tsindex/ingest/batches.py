@@ -30,13 +30,14 @@ class Batch:
     ids: list[Id | None] = field(default_factory=list)
     times: list[Times | None] = field(default_factory=list)
     metas: list[str | None] = field(default_factory=list)
+    keys: list[int] | None = None  # ascending; only where a folder of shards hands them out
 
 
 def _owner(id: object, number: int) -> str:
     return f"sequence {number:,} of the data" if id is None else f"the sequence {id!r}"
 
 
-class _Column:
+class Column:
     """The `ids` or `meta` argument, which must end together with the data."""
 
     def __init__(self, name: str, given: Any) -> None:
@@ -68,8 +69,9 @@ def _is_one_sequence(data: Any) -> bool:
 class Batches:
     """Iterates over the batches. `settings` gains the kind and channels that the first sequence fixes."""
 
-    def __init__(self, data: Any, ids: Any, meta: Any, settings: Settings) -> None:
-        self.settings = settings
+    def __init__(self, data: Any, ids: Any, meta: Any, settings: Settings, first: int = 0) -> None:
+        """`first` is the number that messages give to the first row of an array."""
+        self.settings, self._first = settings, first
         if sequences.is_table(data):
             raise InputError(
                 "a DataFrame can hold one sequence or many: add {id: frame} for one sequence with named "
@@ -90,12 +92,17 @@ class Batches:
         elif not isinstance(data, np.ndarray) and hasattr(data, "__array__"):
             self.__init__(np.asarray(data), ids, meta, settings)  # type: ignore[misc]
             return
-        self._data, self._ids, self._metas = data, _Column("ids", ids), _Column("meta", meta)
+        self._data, self._ids, self._metas = data, Column("ids", ids), Column("meta", meta)
 
-    def __iter__(self) -> Iterator[Batch]:
+    @property
+    def shape(self) -> tuple[int, int] | None:
+        """The number of sequences and their length, if the data is one array of numbers."""
         data = self._data
         stacked = isinstance(data, np.ndarray) and data.ndim > 1 and data.dtype.kind not in "OUT"
-        yield from self._of_array(data) if stacked else self._of_items(data)
+        return data.shape[:2] if stacked else None
+
+    def __iter__(self) -> Iterator[Batch]:
+        yield from self._of_array(self._data) if self.shape else self._of_items(self._data)
         self._ids.end()
         self._metas.end()
 
@@ -113,11 +120,10 @@ class Batches:
             ids = nothing if given is None else [sequences.check_id(id) for id in given]
             blank = sequences.first_blank(values.reshape(len(values), data.shape[1], -1))
             if blank is not None:
-                raise sequences.blank_error(_owner(ids[blank], start + blank), self.settings.channels)
+                raise sequences.blank_error(_owner(ids[blank], self._first + start + blank), self.settings.channels)
             if metas is not None:
-                metas = [
-                    sequences.meta_json(meta, _owner(ids[at], start + at)) for at, meta in enumerate(metas)
-                ]
+                first = self._first + start
+                metas = [sequences.meta_json(meta, _owner(ids[at], first + at)) for at, meta in enumerate(metas)]
             yield Batch(values, ids, nothing, metas or nothing)
 
     def _of_items(self, data: Any) -> Iterator[Batch]:
@@ -151,9 +157,7 @@ class Batches:
 
     def conform(self, sequence: Sequence, owner: str) -> Any:
         if self.settings.kind is None:
-            self.settings = replace(
-                self.settings, kind=sequence.kind, channels=sequence.channels, names=sequence.names
-            )
+            self.settings = replace(self.settings, kind=sequence.kind, channels=sequence.channels, names=sequence.names)
         elif self.settings.kind == "text" and sequence.kind == "tokens":
             self.settings = replace(self.settings, kind="tokens")
         return in_index_order(sequence, self.settings, owner)

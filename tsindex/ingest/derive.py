@@ -34,7 +34,7 @@ def _describe(count: int, stacks: Iterable[tuple[list[int], np.ndarray]], settin
     points = words.copy()
     for places, stack in stacks:
         spelled, found = forms.describe(stack, settings)
-        packed = found.view(f"V{found[0].nbytes}").ravel().tolist()
+        packed = map(bytearray, found.view(f"V{found[0].nbytes}").ravel().tolist())
         for place, word, point in zip(places, spelled, packed, strict=True):
             words[place], points[place] = word, point
     return words, points
@@ -44,9 +44,7 @@ def derive(values: Any, settings: Settings) -> Derived:
     """For a batch's values. A long symbolic sequence is its own word, and does not store it twice."""
     if settings.symbolic:
         short = samples.chunk_length(None)
-        return [forms.symbol_string(one) if len(one) <= short else None for one in values], [None] * len(
-            values
-        )
+        return [forms.symbol_string(one) if len(one) <= short else None for one in values], [None] * len(values)
     return _describe(len(values), _stacks(values), settings)
 
 

@@ -47,9 +47,7 @@ def extend(connection: Connection, settings: Settings, row: rows.Row, given: Any
         raise InputError(f"{owner} is {row.dtype}, and {piece} is {sequence.kind}")
     length = row.length + len(new)
     sequences.check_size(length, sequence.channels, owner)
-    if given_times is None and (
-        row.clock or getattr(getattr(sequence.times, "dtype", None), "kind", "") == "M"
-    ):
+    if given_times is None and (row.clock or getattr(getattr(sequence.times, "dtype", None), "kind", "") == "M"):
         given_times = sequence.times  # a pandas index of row numbers is no reason to refuse
     new_times = None if given_times is None else times.parse(given_times, len(new), piece)
 
@@ -74,5 +72,6 @@ def extend(connection: Connection, settings: Settings, row: rows.Row, given: Any
         samples.write_chunks(connection, row.key, row.channels, first, values, stamps)
         packed, derived = (None, None), ([None], [None])  # type: ignore[assignment]
     rows.delete(connection, [row.key], with_chunks=False)
-    rows.insert(connection, [(*row[:3], length, row.channels, *types, row.meta_json, *packed)], *derived)
+    fields = (*row[:3], length, row.channels, *types, row.meta_json, *packed)
+    rows.insert(connection, [[field] for field in fields], *derived)
     return length

@@ -1,5 +1,6 @@
 """The changes that one write transaction can make."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from itertools import chain, islice
 from typing import Any
@@ -20,6 +21,36 @@ from tsindex.store.connection import Connection
 from tsindex.store.state import Ledger
 
 
+def check_on_conflict(on_conflict: object) -> None:
+    if on_conflict not in ("error", "replace", "skip"):
+        raise InputError(f"on_conflict must be 'error', 'replace' or 'skip', not {on_conflict!r}")
+
+
+def fitted(source: Batches) -> Iterator[Batch]:
+    """The batches of `source`, whose alphabet is first learned from the leading ones if it has to be."""
+    batches = iter(source)
+    if not needs_fitting(source.settings):
+        return batches
+    first = list(islice(batches, FIT_BATCHES))
+    source.settings = fit_alphabet(source.settings, [values for batch in first for values in batch.values])
+    return chain(first, batches)
+
+
+def number(ledger: Ledger, given: list[Id | None]) -> tuple[list[Id], list[Id]]:
+    """Fill in automatic ids, each above every whole number used so far. Returns ids and stored ids."""
+    if given.count(None) == len(given):
+        ledger.next_id += len(given)
+        ids: list[Id] = list(range(ledger.next_id - len(given), ledger.next_id))
+        return ids, ids
+    ids, stored = [], []
+    for id in given:
+        ids.append(ledger.next_id if id is None else id)
+        stored.append(name := codec.canonical(ids[-1]))
+        if isinstance(name, int):
+            ledger.next_id = max(ledger.next_id, name + 1)
+    return ids, stored
+
+
 class Writer:
     """Changes rows, and on `finish` brings the segments and the ledger into step with them."""
 
@@ -35,38 +66,32 @@ class Writer:
         state.write(self.connection, self.ledger, manifest)
 
     def add(self, data: Any, ids: Any, meta: Any, on_conflict: str) -> list[Id]:
-        if on_conflict not in ("error", "replace", "skip"):
-            raise InputError(f"on_conflict must be 'error', 'replace' or 'skip', not {on_conflict!r}")
+        check_on_conflict(on_conflict)
+        self._insist_on_whole()
         source = Batches(data, ids, meta, self.ledger.settings)
-        batches = iter(source)
-        if needs_fitting(source.settings):
-            first = list(islice(batches, FIT_BATCHES))
-            source.settings = fit_alphabet(
-                source.settings, [values for batch in first for values in batch.values]
-            )
-            batches = chain(first, batches)
+        batches = fitted(source)
         added: list[Id] = []
-        for batch, derived in threads.ahead(
-            lambda batch: (batch, derive(batch.values, source.settings)), batches
-        ):
-            added += self.store(batch, *derived, on_conflict)
-        self.ledger.settings = source.settings
+
+        def stored() -> Iterator[list[rows.Row]]:
+            for batch, derived in threads.ahead(lambda batch: (batch, derive(batch.values, source.settings)), batches):
+                self.ledger.settings = source.settings
+                ids, new = self.store(batch, *derived, on_conflict)
+                added.extend(ids)
+                yield new
+
+        # Where the rows to come are known in advance, segments are built as they pass and not read back.
+        known = source.shape if ids is None or on_conflict == "error" else None
+        self._upkeep.absorb(self.ledger, stored(), known)
         return added
 
-    def _number(self, given: list[Id | None]) -> tuple[list[Id], list[Id]]:
-        """Fill in automatic ids, each above every whole number used so far. Returns ids and stored ids."""
-        ledger = self.ledger
-        if given.count(None) == len(given):
-            ledger.next_id += len(given)
-            ids: list[Id] = list(range(ledger.next_id - len(given), ledger.next_id))
-            return ids, ids
-        ids, stored = [], []
-        for id in given:
-            ids.append(ledger.next_id if id is None else id)
-            stored.append(name := codec.canonical(ids[-1]))
-            if isinstance(name, int):
-                ledger.next_id = max(ledger.next_id, name + 1)
-        return ids, stored
+    def add_keyed(self, batches: Iterator[Batch], on_conflict: str) -> None:
+        """Store one shard's share of an add: checked batches that bring their ids and keys."""
+        derived = threads.ahead(lambda batch: (batch, *derive(batch.values, self.ledger.settings)), batches)
+        self._upkeep.absorb(self.ledger, (self.store(*each, on_conflict)[1] for each in derived), None)
+
+    def _insist_on_whole(self) -> None:
+        if self.ledger.part:
+            raise InputError(f"{self.connection.path} is part of a folder of shards; open the folder to change it so")
 
     def _admit(self, ids: list[Id], stored: list[Id], on_conflict: str) -> list[int]:
         """Settle conflicts, and return the places in the batch that are to be stored."""
@@ -87,32 +112,23 @@ class Writer:
             self._remove(list(taken.values()))
         return list(admitted.values())
 
-    def store(self, batch: Batch, words: list[Any], points: list[Any], on_conflict: str) -> list[Id]:
-        """Store a batch whose words and points are known, and return its ids."""
-        ids, stored = self._number(batch.ids)
-        places = range(len(ids)) if ids is stored else self._admit(ids, stored, on_conflict)
-        first, self.ledger.next_key = self.ledger.next_key, self.ledger.next_key + len(ids)
-        new, shape = [], None
-        for place in places:
-            values, times, key = batch.values[place], batch.times[place], first + place
-            if shape is None or isinstance(batch.values, list):
-                channels = values.shape[1] if getattr(values, "ndim", 1) == 2 else None
-                shape = len(values), channels, codec.type_of(values)
-                inline = len(values) <= samples.chunk_length(channels)
-            if inline:
-                packed = times and codec.pack_times(times.ticks), codec.pack(values)
-            else:
-                samples.write_chunks(self.connection, key, channels, 0, values, times)
-            new.append((
-                key, stored[place], int(type(ids[place]) is int), *shape, times and times.clock,
-                batch.metas[place], *(packed if inline else (None, None)),
-            ))  # fmt: skip
-        rows.insert(
-            self.connection, new, [words[place] for place in places], [points[place] for place in places]
-        )
-        self._upkeep.add([row[0] for row in new], [row[3] for row in new])
-        self.ledger.count += len(new)
-        return ids
+    def store(self, batch: Batch, words: list, points: list, on_conflict: str) -> tuple[list[Id], list[rows.Row]]:
+        """Store a batch whose words and points are known. Returns its ids, and the rows for the segments."""
+        ids, stored = number(self.ledger, batch.ids)
+        keys = batch.keys or list(range(self.ledger.next_key, self.ledger.next_key + len(ids)))
+        self.ledger.next_key = keys[-1] + 1
+        places = None if ids is stored else self._admit(ids, stored, on_conflict)
+        columns = [keys, stored, [int(type(id) is int) for id in ids], batch.values, batch.times, batch.metas]
+        columns += [words, points]
+        if places is not None and len(places) < len(ids):
+            columns = [[column[place] for place in places] for column in columns]
+        keys, stored, are_ints, values, times, metas, words, points = columns
+        self.ledger.count += len(keys)
+        if not keys:
+            return ids, []
+        lengths, channels, dtypes, clocks, ticks, data = samples.pack(self.connection, keys, values, times)
+        columns = [keys, stored, are_ints, lengths, channels, dtypes, clocks, metas, ticks, data]
+        return ids, rows.insert(self.connection, columns, words, points)
 
     def append(self, id: Id, values: Any, times: Any) -> None:
         row = rows.named(self.connection, sequences.check_id(id))
@@ -147,9 +163,7 @@ class Writer:
         settings = self.ledger.settings
         for selection in [] if settings.symbolic else self.snapshot.select():
             long = selection.keys()[selection.lengths() > samples.chunk_length(settings.channels)]
-            stale = [
-                row for row in rows.fetch(self.connection, long.tolist(), words=True) if row.word is None
-            ]
+            stale = [row for row in rows.fetch(self.connection, long.tolist(), words=True) if row.word is None]
             self._rederive(stale)
         self._compact = True
 
@@ -158,18 +172,16 @@ class Writer:
         rows.set_derived(self.connection, [row.key for row in batch], *derived)
 
     def reindex(self, choices: dict[str, Any]) -> None:
+        if choices:
+            self._insist_on_whole()
         settings = self.ledger.settings.choose(**choices)
         keys, lengths = rows.lengths(self.connection).T
         if len(keys) != self.ledger.count:
-            raise self.connection.damaged(
-                f"it should hold {self.ledger.count:,} sequences, and has {len(keys):,}"
-            )
+            raise self.connection.damaged(f"it should hold {self.ledger.count:,} sequences, and has {len(keys):,}")
         longest = max(int(lengths.max(initial=0)), settings.length or 0) * settings.channels
         if needs_fitting(settings):
             first = chain.from_iterable(islice(rows.scan(self.connection, keys, longest), FIT_BATCHES))
-            settings = fit_alphabet(
-                settings, [samples.read(self.connection, row, timed=False)[0] for row in first]
-            )
+            settings = fit_alphabet(settings, [samples.read(self.connection, row, timed=False)[0] for row in first])
         self.ledger.settings = settings
         rows.rebuild_id_index(self.connection)
         parts.delete_all(self.connection)

@@ -10,22 +10,22 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tsindex.kernels.compiler import kernel
+from tsindex.kernels.compiler import inner_kernel, kernel
 from tsindex.kernels.lanes import absolute, convert, largest, load, maximum, nearest, splat, store, total
+from tsindex.kernels.series import extremes, sum_of_squares
 
 BLOCK, FAN = 64, 16
 CELL = BLOCK * FAN
 LEAD = 32  # coordinates in a bounding box. The norm of all the others is one more side of it
 SCALE, NORM, ERROR = 0, 1, 2  # the figures of a slot; NORM is that of its decoded residual
+FAR = 2.0**50  # in the codebook's scale; float32 squares of larger vectors could overflow
 TINY = 1e-16  # float32 squares below its square vanish, so every error bound includes it
 
 
 class Codebook(NamedTuple):
     codes: np.ndarray  # (blocks, width / 4, BLOCK, 4) uint8, each 128 above its value
     figures: np.ndarray  # (blocks, 3, BLOCK) float32
-    tails: (
-        np.ndarray
-    )  # (blocks, stages, BLOCK) uint8: the norm after each stage, in 255ths of NORM, rounded up
+    tails: np.ndarray  # (blocks, stages, BLOCK) uint8: the norm after each stage, in 255ths of NORM, rounded up
     centres: np.ndarray  # (cells, width) float32
     steps: np.ndarray  # (cells, stages) float32
     block_boxes: np.ndarray  # (cells, lead + 1, 2, FAN) float32: low and high sides
@@ -33,35 +33,36 @@ class Codebook(NamedTuple):
     ends: np.ndarray  # (stages,) int64: multiples of 16, up to the width
 
 
-@kernel
+@inner_kernel
 def slack(width: int) -> float:
     """A bound on the relative rounding error of a float32 sum of squares or products, taken in 16 lanes."""
     return (width / 16 + 32) * 2.0**-22
 
 
 @kernel
-def shrink(vectors: np.ndarray, origin: np.ndarray, out: np.ndarray, sizes: np.ndarray) -> None:
+def shrink(vectors: np.ndarray, origin: np.ndarray, noise: float, out: np.ndarray, sizes: np.ndarray) -> None:
     """Take `origin` off float64 vectors and narrow them to float32, each on a scale of its own.
 
     `sizes` gets for each vector its largest coordinate, by which it was divided, then its norm, and then
-    the error that narrowing and the transform before it may have made.
+    its error: that of narrowing, and the `noise` of a transform of values as large as the origin.
     """
+    offset = np.empty(len(origin))
     for row in range(len(vectors)):
-        peak, level = 0.0, 0.0
+        vector = vectors[row]
         for axis in range(len(origin)):
-            peak = max(peak, abs(vectors[row, axis] - origin[axis]))
-            level += abs(vectors[row, axis])
-        peak = max(peak, 1e-300) if level < math.inf else math.inf
-        squares, inverse = 0.0, 1 / peak
+            offset[axis] = vector[axis] - origin[axis]
+        least, greatest = extremes(offset)
+        peak = max(-least, greatest, 1e-300)
         for axis in range(len(origin)):
-            value = (vectors[row, axis] - origin[axis]) * inverse if peak < math.inf else 0.0
-            out[row, axis] = value
-            squares += value * value
-        sizes[row, 0], sizes[row, 1] = peak, math.sqrt(squares) * peak
-        sizes[row, 2] = 4e-7 * sizes[row, 1] + 1e-14 * level + 1e-300
+            offset[axis] *= 1 / peak
+            out[row, axis] = offset[axis]
+        norm = math.sqrt(sum_of_squares(offset)) * peak
+        if not norm < math.inf:  # the transform overflowed
+            peak = norm = math.inf
+        sizes[row, 0], sizes[row, 1], sizes[row, 2] = peak, norm, 4e-7 * norm + noise + 1e-300
 
 
-@kernel
+@inner_kernel
 def _widen(boxes: np.ndarray, group: int, lane: int, side: int, low: float, high: float) -> None:
     boxes[group, side, 0, lane] = min(boxes[group, side, 0, lane], low)
     boxes[group, side, 1, lane] = max(boxes[group, side, 1, lane], high)
@@ -120,13 +121,9 @@ def encode_cell(book: Codebook, cell: int, vectors: np.ndarray, errors: np.ndarr
             squares += total(kept)
         norm = math.sqrt(squares)
         figures[block, SCALE, lane], figures[block, NORM, lane] = scale, norm
-        figures[block, ERROR, lane] = (
-            (math.sqrt(total(missed)) + errors[slot]) * (1 + margin) + margin * norm + TINY
-        )
+        figures[block, ERROR, lane] = (math.sqrt(total(missed)) + errors[slot]) * (1 + margin) + margin * norm + TINY
         for stage in range(stages):
-            tails[block, stage, lane] = min(
-                255, math.ceil(255 * math.sqrt(after[stage] / max(squares, 1e-300)))
-            )
+            tails[block, stage, lane] = min(255, math.ceil(255 * math.sqrt(after[stage] / max(squares, 1e-300))))
 
 
 @kernel
@@ -137,6 +134,4 @@ def decode_lead(book: Codebook, out: np.ndarray) -> None:
         cell, block, lane = slot // CELL, slot // BLOCK, slot % BLOCK
         step = figures[block, SCALE, lane] * steps[cell, 0]
         for axis in range(16):
-            out[slot, axis] = centres[cell, axis] + step * (
-                np.float32(codes[block, axis // 4, lane, axis % 4]) - 128
-            )
+            out[slot, axis] = centres[cell, axis] + step * (np.float32(codes[block, axis // 4, lane, axis % 4]) - 128)

@@ -1,4 +1,4 @@
-"""The two ways in which a function becomes a kernel.
+"""The ways in which a function becomes a kernel.
 
 numba's cache notices a change to a kernel's own file alone. After editing a function that kernels in other
 files call, delete the cached `*.nbi` files.
@@ -11,7 +11,7 @@ import numba
 
 
 def _compile(function: Callable[..., Any], **options: Any) -> Any:
-    options |= {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+    options |= {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": True}
     try:
         return numba.njit(cache=True, **options)(function)
     except RuntimeError:  # no folder is writable
@@ -21,6 +21,13 @@ def _compile(function: Callable[..., Any], **options: Any) -> Any:
 def kernel(function: Callable[..., Any]) -> Any:
     """Compile with IEEE arithmetic in the order written."""
     return _compile(function, fastmath=False)
+
+
+def inner_kernel(function: Callable[..., Any]) -> Any:
+    """A kernel that only kernels call, and that allocates nothing: its arrays need no reference counts."""
+    return numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, no_cpython_wrapper=True, _nrt=False)(
+        function
+    )
 
 
 def reordering_kernel(function: Callable[..., Any]) -> Any:

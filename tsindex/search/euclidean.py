@@ -5,8 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tsindex.kernels import series, sweep, threads
+from tsindex.kernels import series, threads
 from tsindex.kernels.codebook import CELL
+from tsindex.kernels.slots import WHOLE_NORM, Aim, Members, try_slots
+from tsindex.kernels.sweep import sweep
 from tsindex.metrics import Spectrum
 from tsindex.search.measure import NumericMeasure, Shortlist
 from tsindex.segments.codes import Codes, CodesRecipe
@@ -23,8 +25,8 @@ class _Target(NamedTuple):
     """One segment, ready for a batch of queries."""
 
     codes: Codes
-    members: sweep.Members
-    aim: sweep.Aim
+    members: Members
+    aim: Aim
     share: float  # of its rows that are selected
     tickets: np.ndarray
 
@@ -56,18 +58,14 @@ class EuclideanMeasure(NumericMeasure):
         else:
             _sweep(targets, shortlist)
 
-    def _target(
-        self, selection: Selection, recipe: CodesRecipe, vectors: np.ndarray, shortlist: Shortlist
-    ) -> _Target:
+    def _target(self, selection: Selection, recipe: CodesRecipe, vectors: np.ndarray, shortlist: Shortlist) -> _Target:
         codes = selection.part(self.snapshot.connection, recipe)
         members, uncoded = selection.memo(codes, lambda: codes.members(selection.mask, selection.positions()))
         aim = codes.aim(vectors)
         for query in range(len(vectors) if len(uncoded) else 0):
-            lower = codes.floor - float(aim.norms[query])
+            lower = codes.floor - float(aim.sizes[query, WHOLE_NORM])
             shortlist.add(query, uncoded, lower if 0 < lower < np.inf else 0.0)
-        return _Target(
-            codes, members, aim, selection.count / len(selection.segment.keys), np.zeros(1, np.int64)
-        )
+        return _Target(codes, members, aim, selection.count / len(selection.segment.keys), np.zeros(1, np.int64))
 
 
 def _take_candidates(targets: list[_Target], shortlist: Shortlist, count: int) -> None:
@@ -80,7 +78,7 @@ def _take_candidates(targets: list[_Target], shortlist: Shortlist, count: int) -
         if short.any():
             slots[short] = codes.coarse.nearest(aim.points[short], wanted, codes.slots, open)
         seen += (slots >= 0).sum(axis=1)
-        shortlist.found.append(sweep.try_slots(codes.book, members, aim, slots, heaps, shortlist.thresholds))
+        shortlist.found.append(try_slots(codes.book, members, aim, slots, heaps, shortlist.thresholds))
     shortlist.stages["coarse"] = seen
 
 
@@ -95,19 +93,15 @@ def _sweep(targets: list[_Target], shortlist: Shortlist) -> None:
             for codes, members, aim, share, _ in mine:
                 count = min(int((k + 6) / share), codes.slots)
                 slots = codes.coarse.nearest(aim.points, count, 1 + 2 * count // CELL)
-                sweep.try_slots(codes.book, members, aim, slots, heaps, thresholds)
+                try_slots(codes.book, members, aim, slots, heaps, thresholds)
             heaps = shortlist.heaps()
         counts = np.zeros((len(thresholds), 2), np.int64)
         for codes, members, aim, _, tickets in targets[::-1] if worker % 2 else targets:
             if tickets[0] < len(codes.book.centres):
-                shortlist.found.append(
-                    sweep.sweep(codes.book, members, aim, tickets, heaps, thresholds, counts)
-                )
+                shortlist.found.append(sweep(codes.book, members, aim, tickets, heaps, thresholds, counts))
         return counts
 
-    values = sum(target.codes.book.codes.size * min(1, 64 * target.share) for target in targets) * len(
-        thresholds
-    )
+    values = sum(target.codes.book.codes.size * min(1, 64 * target.share) for target in targets) * len(thresholds)
     workers = min(threads.count(), 1 + int(values // THREAD_VALUES))
     counts, *others = threads.each(work, range(workers))
     shortlist.stages["boxes"], shortlist.stages["codes"] = sum(others, counts).T

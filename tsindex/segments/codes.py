@@ -6,8 +6,8 @@ from functools import cached_property
 import numpy as np
 
 from tsindex import forms
-from tsindex.kernels import sweep
-from tsindex.kernels.codebook import FAN, Codebook
+from tsindex.kernels import slots
+from tsindex.kernels.codebook import FAN, LEAD, Codebook
 from tsindex.represent import fourier
 from tsindex.segments.coarse import CoarseIndex
 from tsindex.segments.encoding import Encoder, shapes, stage_ends
@@ -25,8 +25,7 @@ class Codes:
         self._starts = expect_starts(arrays["starts"], np.int32, len(self._positions))
         self.slots = len(self._starts) - 1
         checked = {
-            name: expect(arrays[name], dtype, *shape)
-            for name, (dtype, shape) in shapes(self.slots, size).items()
+            name: expect(arrays[name], dtype, *shape) for name, (dtype, shape) in shapes(self.slots, size).items()
         }
         self.book = Codebook(**checked, ends=stage_ends(size))
         self._axes = expect(arrays["axes"], np.int64, size, below=size)
@@ -34,27 +33,25 @@ class Codes:
         # Rows too large for float32 beside the others have no slot, and lie at least `floor` from the origin.
         self._scale, self.floor = expect(arrays["scalars"], np.float64, 2).tolist()
         self._slot_of = np.full(len(keys), -1, np.int32)
-        self._slot_of[self._positions] = np.repeat(
-            np.arange(self.slots, dtype=np.int32), np.diff(self._starts)
-        )
+        self._slot_of[self._positions] = np.repeat(np.arange(self.slots, dtype=np.int32), np.diff(self._starts))
 
     @cached_property
     def coarse(self) -> CoarseIndex:
         return CoarseIndex(self.book, self.slots)
 
-    def aim(self, vectors: np.ndarray) -> sweep.Aim:
-        return sweep.Aim(
-            *sweep.take_aim(vectors, self._origin, self._axes, self._scale, self.book), self._scale
-        )
+    def aim(self, vectors: np.ndarray) -> slots.Aim:
+        points, sizes = np.zeros((len(vectors), self.book.centres.shape[1]), np.float32), np.empty((len(vectors), 3))
+        slots.take_aim(vectors, self._origin, self._axes, LEAD, self._scale, points, sizes)
+        return slots.Aim(points, sizes, self._scale)
 
-    def members(self, mask: np.ndarray | None, positions: np.ndarray) -> tuple[sweep.Members, np.ndarray]:
+    def members(self, mask: np.ndarray | None, positions: np.ndarray) -> tuple[slots.Members, np.ndarray]:
         """For the allowed rows, given both ways: the sweep's view of them, and the keys of those without a slot."""
         open = np.zeros(len(self.book.centres) * FAN, np.uint64)
-        sweep.open_slots(self._slot_of, positions, open)
+        slots.open_slots(self._slot_of, positions, open)
         complete = len(self._positions) == len(self._keys)
         uncoded = positions[:0] if complete else positions[self._slot_of[positions] < 0]
         mask = np.empty(0, np.bool_) if mask is None else mask
-        return sweep.Members(self._starts, self._positions, self._keys, mask, open), self._keys[uncoded]
+        return slots.Members(self._starts, self._positions, self._keys, mask, open), self._keys[uncoded]
 
 
 @dataclass(frozen=True)

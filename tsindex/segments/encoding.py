@@ -7,8 +7,7 @@ import numpy as np
 from xxhash import xxh3_128_intdigest
 
 from tsindex.kernels import threads
-from tsindex.kernels.codebook import BLOCK, CELL, FAN, LEAD, Codebook, encode_cell, shrink
-from tsindex.kernels.sweep import FAR
+from tsindex.kernels.codebook import BLOCK, CELL, FAN, FAR, LEAD, Codebook, encode_cell, shrink
 from tsindex.segments.recipes import Builder, Source
 from tsindex.store import samples
 from tsindex.store.parts import Arrays, aligned
@@ -86,7 +85,13 @@ class Encoder(Builder):
                     self._origin = np.nan_to_num(
                         np.sort(vectors[:63], axis=0)[min(63, len(vectors)) // 2], posinf=0, neginf=0
                     )
-                shrink(vectors, self._origin, self._vectors[new], self._sizes[new])
+                shrink(
+                    vectors,
+                    self._origin,
+                    float((np.abs(self._origin) * 1e-14).sum()),
+                    self._vectors[new],
+                    self._sizes[new],
+                )
 
     def finish(self) -> Arrays:
         count, size = len(self._numbers), self._vectors.shape[1]

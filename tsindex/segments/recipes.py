@@ -1,7 +1,7 @@
 """The contract for a part of a segment: how it is built from rows, and made ready from plain arrays."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 
 import numpy as np
@@ -58,9 +58,7 @@ class Recipe(ABC, Generic[Part]):
 
 def expect(array: np.ndarray, dtype: Any, *shape: int, below: int | None = None) -> np.ndarray:
     """Check an array's type and shape (−1 for any size) and, with `below`, that it indexes so many places."""
-    fits = array.ndim == len(shape) and all(
-        want in (-1, have) for want, have in zip(shape, array.shape, strict=True)
-    )
+    fits = array.ndim == len(shape) and all(want in (-1, have) for want, have in zip(shape, array.shape, strict=True))
     if array.dtype != dtype or not fits:
         raise ValueError(f"expected {np.dtype(dtype)} {shape}, found {array.dtype} {array.shape}")
     if below is not None and array.size and not 0 <= array.min() <= array.max() < below:
@@ -75,22 +73,24 @@ def expect_starts(array: np.ndarray, dtype: Any, end: int) -> np.ndarray:
     return array
 
 
-def build(source: Source, recipes: list[Recipe]) -> Iterator[Arrays]:
-    """Build several parts in one pass over the rows."""
+def build(source: Source, recipes: list[Recipe], batches: Iterable[list[Row]] | None = None) -> Iterator[Arrays]:
+    """Build several parts in one pass over the live rows, which are read unless `batches` brings them."""
     from tsindex.kernels import threads
 
+    # Once glibc has freed a block this large, it keeps the batches' arrays mapped instead of faulting them in anew.
+    np.empty(24 << 20, np.uint8)
     builders = [recipe.builder(source) for recipe in recipes]
 
     def feed(rows: list[Row]) -> None:
-        positions = np.searchsorted(source.keys, [row.key for row in rows])
+        positions = np.searchsorted(source.keys, [row[0] for row in rows])
         for builder in builders:
             builder.feed(positions, rows)
 
-    longest = max(int(source.lengths.max()), source.settings.length or 0) * source.settings.channels
-    words = any(recipe.needs_words for recipe in recipes)
-    for _ in threads.ahead(
-        feed, stored_rows.scan(source.connection, source.keys[source.live], longest, words)
-    ):
+    if batches is None:
+        longest = max(int(source.lengths.max()), source.settings.length or 0) * source.settings.channels
+        words = any(recipe.needs_words for recipe in recipes)
+        batches = stored_rows.scan(source.connection, source.keys[source.live], longest, words)
+    for _ in threads.ahead(feed, batches):
         pass
     while builders:
         yield builders.pop(0).finish()

@@ -1,15 +1,19 @@
 """Keeping the segments in step with a write: tombstones, the tail, and merging."""
 
 from array import array
+from collections.abc import Iterator
+from itertools import chain, islice
 
 import numpy as np
 
 from tsindex.segments.fields import FieldsRecipe
 from tsindex.segments.recipes import Recipe, Source, build
 from tsindex.segments.snapshot import Generation
+from tsindex.segments.words import WordsRecipe
 from tsindex.settings import Settings
 from tsindex.store import parts
 from tsindex.store.connection import Connection
+from tsindex.store.rows import Row
 from tsindex.store.samples import CHUNK_VALUES
 from tsindex.store.state import Ledger, Listing, Manifest
 
@@ -23,12 +27,10 @@ def stored_recipes(settings: Settings, lengths: np.ndarray) -> list[Recipe]:
     """The parts that a new segment keeps in the file. Others are built in memory when a query needs them."""
     from tsindex.segments.codes import CodesRecipe
 
-    recipes: list[Recipe] = [FieldsRecipe()]
+    recipes: list[Recipe] = [FieldsRecipe(), WordsRecipe(tuple(range(settings.channels)))]
     if not settings.symbolic:
         distinct, counts = np.unique(lengths, return_counts=True)
-        codes = CodesRecipe(
-            settings.length or int(distinct[counts.argmax()]), tuple(range(settings.channels))
-        )
+        codes = CodesRecipe(settings.length or int(distinct[counts.argmax()]), tuple(range(settings.channels)))
         if codes.is_possible and (settings.length or 2 * counts.max() > len(lengths)):
             recipes.append(codes)
     return recipes
@@ -56,6 +58,24 @@ class Upkeep:
     def add(self, keys: list[int], lengths: list[int]) -> None:
         self._keys.extend(keys)
         self._lengths.extend(lengths)
+
+    def absorb(self, ledger: Ledger, batches: Iterator[list[Row]], known: tuple[int, int] | None) -> None:
+        """Take in new rows while they are being stored.
+
+        `known` is their number and their one length, where their keys follow each other and their batches
+        are equally large. If they fill segments of their own, those are built at once.
+        """
+        first = next(batches, [])
+        batches = chain([first], batches)
+        weight = known[0] * int(_weights(ledger.settings, np.array(known[1]))) if known else 0
+        if known and weight > CAPACITY // 2:
+            (count, length), size = known, len(first)
+            share = -(-count // size // -(-weight // CAPACITY))  # batches to a segment
+            for start in range(0, count, share * size):
+                keys = first[0].key + np.arange(start, min(count, start + share * size))
+                self._listings.append(self._write(ledger, keys, np.full_like(keys, length), islice(batches, share)))
+        for rows in batches:
+            self.add([row[0] for row in rows], [row[3] for row in rows])
 
     def remove(self, keys: list[int]) -> None:
         self._removed.extend(keys)
@@ -123,13 +143,15 @@ class Upkeep:
                 self._listings.append(self._write(ledger, some[0].copy(), some[1].copy()))
         return Manifest(self._listings, [])
 
-    def _write(self, ledger: Ledger, keys: np.ndarray, lengths: np.ndarray) -> Listing:
+    def _write(
+        self, ledger: Ledger, keys: np.ndarray, lengths: np.ndarray, batches: Iterator[list[Row]] | None = None
+    ) -> Listing:
         number, settings = ledger.next_segment, ledger.settings
         ledger.next_segment += 1
         recipes = stored_recipes(settings, lengths)
         parts.write(self._connection, number, "rows", {"keys": keys, "lengths": lengths})
         source = Source(self._connection, settings, keys, lengths, np.arange(len(keys)))
-        for recipe, arrays in zip(recipes, build(source, recipes), strict=True):
+        for recipe, arrays in zip(recipes, build(source, recipes, batches), strict=True):
             parts.write(self._connection, number, recipe.name, arrays)
         weight = int(_weights(settings, lengths).sum())
         return Listing(number, len(keys), 0, weight, [recipe.name for recipe in recipes])

@@ -1,17 +1,20 @@
 """Reading and writing the rows of sequences. Every row that is read is checked against its checksum."""
 
 import json
-from collections.abc import Iterator, Sequence
-from functools import cache
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from functools import cache, partial
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
-from sqlalchemy import bindparam, null, select
+from sqlalchemy import bindparam, column, null, select, table
+from xxhash import xxh3_64_intdigest as xxh3
 
 from tsindex.errors import NotFound
 from tsindex.records import Id
 from tsindex.store import schema
-from tsindex.store.codec import canonical, checksum
+from tsindex.store.codec import canonical
 from tsindex.store.connection import Connection
 from tsindex.store.schema import sql
 
@@ -43,33 +46,23 @@ class Row(NamedTuple):
         return json.loads(self.meta_json) if self.meta_json else {}
 
 
+_as_row: Any = partial(tuple.__new__, Row)
 _c = schema.sequences.c
-_STORED = (
-    _c.key,
-    _c.id,
-    _c.id_is_int,
-    _c.length,
-    _c.channels,
-    _c.dtype,
-    _c.clock,
-    _c.meta,
-    _c.times,
-    _c.data,
-)
-_DERIVED = (_c.word, _c.point, _c.derived_checksum)
-_COLUMNS = {False: (*_STORED, _c.checksum, null(), null(), null()), True: (*_STORED, _c.checksum, *_DERIVED)}
+_FIELDS = (
+    _c.key, _c.id, _c.id_is_int, _c.length, _c.channels, _c.dtype, _c.clock, _c.meta, _c.times, _c.data, _c.checksum,
+    _c.word, _c.point, _c.derived_checksum,
+)  # fmt: skip
+_DERIVED = _FIELDS[11:]
+_COLUMNS = {False: (*_FIELDS[:11], null(), null(), null()), True: _FIELDS}
 _KEY = _c.key == bindparam("wanted")
 _BY_KEY = {words: sql(select(*columns).where(_KEY)) for words, columns in _COLUMNS.items()}
 _BY_RANGE = {
     words: sql(select(*columns).where(_c.key.between(bindparam("low"), bindparam("high"))))
     for words, columns in _COLUMNS.items()
 }
-_INSERT = sql(schema.sequences.insert())
 _DELETE = sql(schema.sequences.delete().where(_KEY))
 _DELETE_CHUNKS = sql(schema.chunks.delete().where(schema.chunks.c.key == bindparam("wanted")))
-_SET_DERIVED = sql(
-    schema.sequences.update().values({column: bindparam(column.name) for column in _DERIVED}).where(_KEY)
-)
+_SET_DERIVED = sql(schema.sequences.update().values({field: bindparam(field.name) for field in _DERIVED}).where(_KEY))
 _LENGTHS = sql(select(_c.key, _c.length).where(_c.key > bindparam("low")).order_by(_c.key)) + " LIMIT 65536"
 
 
@@ -78,32 +71,42 @@ def _by_ids(count: int) -> str:
     return sql(select(_c.id, _c.key).where(_c.id.in_([bindparam(f"id{place}") for place in range(count)])))
 
 
-def _sum(key: int, id: Id, is_int: int, length: int, channels: Any, dtype: str, clock: Any, meta: Any,
-         times: Any, data: Any) -> int:  # fmt: skip
-    header = f"{key} {is_int} {length} {channels} {dtype} {clock} {meta} {times and checksum('', times)} {id}"
-    return checksum(header, data)
+@cache
+def _insert(names: tuple[str, ...], count: int) -> str:
+    # OR FAIL spares SQLite a journal for the statement; the whole transaction is rolled back anyway.
+    one = sql(table("sequences", *map(column, names)).insert().prefix_with("OR FAIL"))
+    return one + f", {one[one.rindex('(') :]}" * (count - 1)
 
 
-def _derived_sum(key: int, word: str | None, point: bytes | None) -> int:
-    return checksum(f"{key} {word}", point)
+def _sums(rows: Iterable[tuple]) -> list[int]:
+    """`codec.checksum` of each row's first ten fields, spelled out because it runs for every row."""
+    return [
+        xxh3(r[9] or b"", xxh3(f"{r[0]} {r[2]} {r[3]} {r[4]} {r[5]} {r[6]} {r[7]} {r[8] and xxh3(r[8])} {r[1]}".encode()))
+        >> 1
+        for r in rows
+    ]  # fmt: skip
 
 
-def insert(connection: Connection, rows: list[tuple], words: Sequence[Any], points: Sequence[Any]) -> None:
-    """Store rows, each given as the first ten fields of a Row."""
-    connection.write(
-        _INSERT,
-        [
-            (*row[:8], _sum(*row), word, point, _derived_sum(row[0], word, point), row[8], row[9])
-            for row, word, point in zip(rows, words, points, strict=True)
-        ],
-    )
+def _derived_sums(keys: Iterable[int], words: Iterable[Any], points: Iterable[Any]) -> list[int]:
+    triples = zip(keys, words, points, strict=True)
+    return [xxh3(point or b"", xxh3(f"{key} {word}".encode())) >> 1 for key, word, point in triples]
+
+
+def insert(connection: Connection, columns: Sequence[Sequence[Any]], words: Sequence, points: Sequence) -> list[Row]:
+    """Store rows, given as the columns of a Row's first ten fields, and return them."""
+    count = len(columns[0])
+    columns = [*columns, _sums(zip(*columns, strict=True)), words, points, _derived_sums(columns[0], words, points)]
+    # Binding costs more than SQLite's own work, so empty columns are left out and statements take many rows.
+    bound = {field.name: values for field, values in zip(_FIELDS, columns, strict=True) if values.count(None) < count}
+    flat, whole = tuple(chain.from_iterable(zip(*bound.values(), strict=True))), count // 64 * 64 * len(bound)
+    for size, start, stop in ((64, 0, whole), (1, whole, len(flat))):
+        if step := size * len(bound) * (start < stop):
+            connection.write(_insert(tuple(bound), size), [flat[at : at + step] for at in range(start, stop, step)])
+    return list(map(_as_row, zip(*columns, strict=True)))
 
 
 def set_derived(connection: Connection, keys: list[int], words: Sequence[Any], points: Sequence[Any]) -> None:
-    changes = zip(keys, words, points, strict=True)
-    connection.write(
-        _SET_DERIVED, [(word, point, _derived_sum(key, word, point), key) for key, word, point in changes]
-    )
+    connection.write(_SET_DERIVED, list(zip(words, points, _derived_sums(keys, words, points), keys, strict=True)))
 
 
 def delete(connection: Connection, keys: list[int], with_chunks: bool = True) -> None:
@@ -119,20 +122,27 @@ def fetch(connection: Connection, keys: list[int], words: bool = False) -> list[
     else:
         read, statement = connection.read, _BY_KEY[words]
         found = [rows[0] if (rows := read(statement, key)) else None for key in keys]
-    for key, row in zip(keys, found, strict=True):
-        if row is None or row[0] != key:
-            raise connection.damaged(f"the sequence with key {key} is missing")
-        try:
-            sound = _sum(*row[:10]) == row[10]
-        except TypeError:  # a column has changed its type
-            sound = False
-        if not sound:
-            raise connection.damaged(f"the sequence {row[1]!r:.80} fails its checksum")
-        if words and (
-            not isinstance(row[12], bytes | None) or _derived_sum(key, row[11], row[12]) != row[13]
-        ):
-            raise connection.damaged(f"the word or point of {row[1]!r} fails its checksum", derived=True)
-    return [tuple.__new__(Row, row) for row in found]  # type: ignore[arg-type]
+    if _problem(keys, found, words):
+        for key, row in zip(keys, found, strict=True):
+            if problem := _problem([key], [row], words):
+                name = f"with key {key}" if row is None else f"{row[1]!r:.80}"
+                raise connection.damaged(f"the sequence {name} {problem}", derived="word" in problem)
+    return list(map(_as_row, found))
+
+
+def _problem(keys: list[int], found: list[Any], words: bool) -> str | None:
+    if None in found or [row[0] for row in found] != keys:
+        return "is missing"
+    problem = "fails its checksum"
+    with suppress(TypeError):  # a column has changed its type
+        if _sums(found) == [row[10] for row in found]:
+            problem = "has a word or point that fails its checksum"
+            if not words or not found:
+                return None
+            spelled, points, sums = zip(*[row[11:] for row in found], strict=True)
+            if _derived_sums(keys, spelled, points) == list(sums):
+                return None
+    return problem
 
 
 def batch_size(longest: int) -> int:

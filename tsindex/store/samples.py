@@ -58,6 +58,29 @@ def write_chunks(
         connection.write(_REPLACE, [(key, first + at, _sum(key, first + at, packed, data), packed, data)])
 
 
+def pack(connection: Connection, keys: list[int], values: Any, times: list[Times | None]) -> list[Any]:
+    """The length, channels, dtype, clock, times and data columns of new rows. Long ones are written as chunks.
+
+    `values` is a list of sequences, or one array with a sequence to a row.
+    """
+
+    def fields(key: int, one: Any, stamps: Times | None) -> tuple:
+        channels = one.shape[1] if getattr(one, "ndim", 1) == 2 else None
+        packed: tuple = (None, None)
+        if len(one) > chunk_length(channels):
+            write_chunks(connection, key, channels, 0, one, stamps)
+        else:
+            packed = stamps and codec.pack_times(stamps.ticks), codec.pack(one)
+        return len(one), channels, codec.type_of(one), stamps and stamps.clock, *packed
+
+    if isinstance(values, np.ndarray) and values[0].size <= CHUNK_VALUES and not any(times):
+        shared = [[field] * len(keys) for field in fields(keys[0], values[0], None)[:-1]]
+        flat = np.ascontiguousarray(values).reshape(len(keys), -1)
+        # The driver binds a bytearray several times faster than bytes.
+        return [*shared, list(map(bytearray, flat.view(f"V{flat[0].nbytes}").ravel().tolist()))]
+    return list(zip(*map(fields, keys, values, times), strict=True))
+
+
 def chunks(connection: Connection, row: Row, start: int = 0, stop: int | None = None) -> Iterator[Chunk]:
     """The whole chunks that hold samples `start` to `stop`. A short sequence is one chunk."""
     if row.data is not None:
@@ -91,9 +114,7 @@ def read(
         if timed and row.clock:
             whole, zone = chunk.ticks()
             ticks.append(whole[within])
-    return codec.join(pieces) if array is None else array, Times(
-        np.concatenate(ticks), zone
-    ) if ticks else None
+    return codec.join(pieces) if array is None else array, Times(np.concatenate(ticks), zone) if ticks else None
 
 
 def stacks(connection: Connection, rows: list[Row]) -> Iterator[tuple[list[int], np.ndarray]]:
