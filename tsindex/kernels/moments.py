@@ -1,0 +1,76 @@
+"""The mean and standard deviation of every window of a series, each from its own samples alone."""
+
+import math
+
+import numpy as np
+
+from tsindex.kernels.compiler import kernel
+from tsindex.kernels.series import extremes, unit_scale
+
+
+@kernel
+def _directly(window: np.ndarray) -> tuple[float, float]:
+    least, greatest = extremes(window)
+    scale = unit_scale(max(-least, greatest))
+    sums = squares = 0.0
+    for value in window:
+        difference = value * scale - least * scale
+        sums, squares = sums + difference, squares + difference * difference
+    spread = math.sqrt(max(0.0, len(window) * squares - sums * sums)) / len(window) / scale
+    return (least * scale + sums / len(window)) / scale, max(spread, 5e-324)
+
+
+@kernel
+def moments(series: np.ndarray, length: int) -> tuple[np.ndarray, np.ndarray]:
+    """Means and population standard deviations: exactly 0 where flat, and NaN where a value is missing.
+
+    Every window holds exactly one pivot, a sample at a multiple of `length` less one. Sums of the differences
+    from it run outwards both ways, so nothing is ever subtracted that a window does not hold, and a variance
+    loses at most a factor of `length` to cancellation.
+    """
+    count = len(series) - length + 1
+    means, spreads = np.empty(count), np.empty(count)
+    share = 1.0 / length
+    for first in range(0, count, length):
+        size = min(length, count - first)
+        before, after = series[first : first + length], series[first + length - 1 : first + length - 1 + size]
+        sums, squares = means[first : first + size], spreads[first : first + size]
+        scale = 1.0 if 1e-100 < abs(after[0]) < 1e100 else unit_scale(abs(after[0]))
+        pivot, unscale = after[0] * scale, 1.0 / scale
+        total = square = 0.0
+        for back in range(length):
+            at = np.uint64(length - 1 - back)
+            difference = before[at] * scale - pivot
+            total, square = total + difference, square + difference * difference
+            if back >= length - size:
+                sums[at], squares[at] = total, square
+        total = square = 0.0
+        for at in range(size):
+            difference = after[at] * scale - pivot
+            total, square = total + difference, square + difference * difference
+            sums[at] += total
+            squares[at] += square
+        usual = True
+        for at in range(size):
+            total, square = sums[at], squares[at]
+            usual &= (square > 1e-280) & (square < 1e280)
+            sums[at] = (pivot + total * share) * unscale
+            spread = math.sqrt(length * square - total * total) / length * unscale
+            squares[at] = spread if (square > 1e-280) & (square < 1e280) & (spread > 0) else np.nan
+        if not usual or scale != 1.0:
+            _mend(series[first : first + length - 1 + size], length, sums, squares)
+    return means, spreads
+
+
+@kernel
+def _mend(series: np.ndarray, length: int, means: np.ndarray, spreads: np.ndarray) -> None:
+    """Settle the windows left at NaN: flat ones, and those whose squares leave the range of float64."""
+    changed, missing = 0, -1  # the last place of each so far
+    for last in range(len(series)):
+        if not math.isfinite(series[last]):
+            missing = last
+        elif last and series[last] != series[last - 1]:
+            changed = last
+        at = last - length + 1
+        if at > missing and math.isnan(spreads[at]):
+            means[at], spreads[at] = (series[at], 0.0) if changed <= at else _directly(series[at : last + 1])

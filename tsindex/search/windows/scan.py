@@ -1,0 +1,74 @@
+"""One pass of a scanner over the strips, and the exact distances that the pick then asks for."""
+
+import numpy as np
+
+from tsindex.kernels import threads
+from tsindex.search.windows import eligible
+from tsindex.search.windows.greedy import Pool, Windows
+from tsindex.search.windows.scanner import Scanner
+from tsindex.search.windows.strips import SPACING, Corpus, Strip
+
+STAGES = "windows", "unbroken", "eligible", "screened", "reranked"
+
+
+class Scan:
+    """`left_out` is the position of a window that counts as picked already."""
+
+    def __init__(
+        self, corpus: Corpus, scanner: Scanner, rules: eligible.Rules, pool: Pool, left_out: int | None
+    ) -> None:
+        self.corpus, self.scanner, self.rules, self.pool, self.left_out = corpus, scanner, rules, pool, left_out
+        self._counts: list[tuple[int, ...]] = []  # by STAGES; threads append
+
+    def run(self) -> tuple[Windows, dict[str, int]]:
+        """The matches, and the windows left after each stage."""
+        extents = self.corpus.plan.extents
+        threads.each(self._visit, [at for at, extent in enumerate(extents) if extent.longest >= self.rules.length])
+        picks = self.pool.settle(self._measure_anywhere)
+        return picks, dict(zip(STAGES, map(sum, zip(*self._counts, strict=True)), strict=True))
+
+    def _eligible(self, strip: Strip) -> eligible.Eligible:
+        found, extent = eligible.eligible(strip, self.rules), strip.extent
+        if self.left_out is None or not 0 <= (piece := self.left_out // SPACING - extent.rank) < len(extent.keys):
+            return found
+        place, reach = int(strip.places(np.array(self.left_out))), self.pool.exclusion
+        start, stop = max(place - reach, extent.starts[piece]), min(place + reach + 1, extent.starts[piece + 1])
+        return found._replace(runs=eligible.without(found.runs, start, stop)) if start < stop else found
+
+    def _visit(self, number: int) -> None:
+        pool, strip = self.pool, Strip(self.corpus, self.corpus.plan.extents[number])
+        runs, counts = self._eligible(strip)
+        limit = pool.limit(int(self.corpus.plan.firsts[number]))
+        places, lower = self.scanner.screen(strip, runs, limit) if len(runs) and limit >= 0 else (runs[:0, 0], None)
+        self._counts.append((*counts, len(places), 0))
+        if lower is None or not len(places):
+            return
+        windows = Windows(strip.positions(places), lower, np.full(len(places), self.scanner.exact))
+        leaders = pool.leaders(windows)
+        self._measure(strip, windows, leaders)
+        pool.witness(windows.take(leaders))
+        windows = pool.under_bar(windows)
+        if not self.scanner.exact and not pool.has_room(len(windows.positions)):
+            self._measure(strip, windows, np.flatnonzero(~windows.known))
+            windows = pool.under_bar(windows)
+            pool.witness(windows.take(pool.leaders(windows)))
+            windows = pool.under_bar(windows)
+        pool.add(windows)
+
+    def _distances(self, strip: Strip, positions: np.ndarray) -> np.ndarray:
+        self._counts.append((0, 0, 0, 0, len(positions)))
+        return self.scanner.measure(strip, strip.places(positions), self.pool.bar[0])
+
+    def _measure(self, strip: Strip, windows: Windows, chosen: np.ndarray) -> None:
+        if len(chosen) and not self.scanner.exact:
+            windows.values[chosen] = self._distances(strip, windows.positions[chosen])
+            windows.known[chosen] = True
+
+    def _measure_anywhere(self, positions: np.ndarray) -> np.ndarray:
+        plan = self.corpus.plan
+        cuts = [*positions.searchsorted(plan.firsts).tolist(), len(positions)]
+
+        def measure(number: int) -> np.ndarray:
+            return self._distances(Strip(self.corpus, plan.extents[number]), positions[cuts[number] : cuts[number + 1]])
+
+        return np.concatenate(threads.each(measure, np.flatnonzero(np.diff(cuts)).tolist()))
