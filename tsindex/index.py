@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
-from tsindex import contents, sequences
+from tsindex import contents, ranges, sequences
 from tsindex.errors import InputError, real_number, whole_number
 from tsindex.matches import Matches
 from tsindex.metrics import Metric
@@ -130,6 +130,17 @@ class Index:
             return contents.record(
                 snapshot, rows.named(snapshot.connection, sequences.check_id(id), words=True)
             )
+
+    def window(self, id: Id, start: int = 0, stop: int | None = None) -> Record:
+        """The samples of a sequence from offset `start` up to, and without, `stop`. Only those are read."""
+        with self._reading() as snapshot:
+            row = rows.named(snapshot.connection, sequences.check_id(id))
+            return ranges.window(snapshot.connection, snapshot.settings, row, start, stop)
+
+    def locate(self, id: Id, first: Any = None, last: Any = None) -> tuple[int, int]:
+        """The `start` and `stop` of the earliest run of samples whose times lie from `first` to `last`, inclusive."""
+        with self._database.connection() as connection:
+            return ranges.locate(connection, rows.named(connection, sequences.check_id(id)), first, last)
 
     def info(self) -> dict[str, Any]:
         """The settings, and how much is stored."""
