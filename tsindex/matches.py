@@ -1,13 +1,20 @@
 """Answers to queries."""
 
+import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, overload
+from typing import TYPE_CHECKING, Any, NamedTuple, overload
 
 import numpy as np
 
 from tsindex.metrics import Metric
 from tsindex.records import Id, Values
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.figure import Figure
+
+    from tsindex.display.alignment import Alignment
 
 
 @dataclass(slots=True)
@@ -81,3 +88,34 @@ class Matches(Sequence[Match]):
     @property
     def distances(self) -> np.ndarray:
         return np.array([match.distance for match in self.matches], np.float64)
+
+    def __repr__(self) -> str:
+        from tsindex.display.tables import as_text
+
+        return as_text(self)
+
+    def _repr_html_(self) -> str:
+        from tsindex.display.tables import as_html
+
+        return as_html(self)
+
+    def to_pandas(self) -> "pd.DataFrame":
+        """A row for each match, with its rank from 1, its fields, and a column for each key of the metadata."""
+        from tsindex.display.tables import as_frame
+
+        return as_frame(self)
+
+    def alignment(self, rank: int = 1) -> "Alignment":
+        """Which elements of the query and of one match are paired. The nearest match has rank 1."""
+        from tsindex.display.alignment import align
+
+        return align(self, rank)
+
+    def plot(self, path: str | os.PathLike | None = None, *, show: bool | None = None) -> "Figure":
+        """Draw the query over the leading matches, and save the picture if there is a `path`.
+
+        Without a path it is shown, in a notebook or in a window. `show` overrides that either way.
+        """
+        from tsindex.plot.matches import plot
+
+        return plot([("", self)], path, path is None if show is None else show)

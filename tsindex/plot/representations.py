@@ -25,7 +25,7 @@ def representations(
     `segments` is for PAA and SAX, `k` for the DFT, and `pieces` and `method` for PLA. By default they are
     32, 16 and 16, or as many as a short series allows.
     """
-    from matplotlib.figure import Figure
+    from tsindex.plot.canvas import new_figure
 
     rows = Rows.of(x)
     if not rows.single:
@@ -37,7 +37,7 @@ def representations(
     spectrum = represent.dft(series, min(16, length // 2 + 1) if k is None else k)
     lines = represent.pla(series, min(16, (length + 1) // 2) if pieces is None else pieces, method=method)
 
-    figure = Figure(figsize=(10, 9), layout="constrained")
+    figure = new_figure(10, 9)
     panels = figure.subplots(4, sharex=True, height_ratios=[1, 1.6, 1, 1])
     headings = [
         f"PAA: {segments} means",
@@ -64,9 +64,7 @@ def representations(
 
 def _draw_word(panel: "Axes", word: str, bounds: np.ndarray, alphabet: int) -> None:
     levels = represent.inverse_sax(word, len(word), alphabet)
-    panel.hlines(
-        represent.breakpoints(alphabet), *bounds[[0, -1]], color="0.75", linewidth=0.7, linestyle=":"
-    )
+    panel.hlines(represent.breakpoints(alphabet), *bounds[[0, -1]], color="0.75", linewidth=0.7, linestyle=":")
     panel.hlines(levels, bounds[:-1], bounds[1:], color="tab:orange", linewidth=2.5, zorder=3)
     panel.set_ylabel("z-normalised")
     panel.margins(y=0.12)

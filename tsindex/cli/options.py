@@ -1,0 +1,168 @@
+"""Options that several commands share. A dataclass is a group of options, and a command takes it as one parameter."""
+
+import csv
+import math
+from dataclasses import asdict, dataclass, fields, replace
+from enum import StrEnum
+from typing import Annotated, Any
+
+import typer
+
+import tsindex
+from tsindex.errors import InputError
+
+GROUPS = "Distance", "The picture", "Settings of the index", "Reading files", "Opening the index"
+METRIC, PICTURE, INDEX, FILES, OPENING = GROUPS
+
+
+def option(help: str, metavar: str | None = None, *names: str, group: str | None = None) -> Any:
+    return typer.Option(*names, help=help, metavar=metavar, rich_help_panel=group, show_default=False)
+
+
+def argument(metavar: str, help: str) -> Any:
+    return typer.Argument(metavar=metavar, help=help, show_default=False)
+
+
+def listed(given: list[str] | None) -> list[str] | None:
+    """The names in an option that may be repeated, and may hold several with commas between them."""
+    if not given:
+        return None
+    try:
+        return [name.strip() for text in given for name in next(csv.reader([text], skipinitialspace=True))]
+    except csv.Error:
+        raise InputError(f"{given!r:.80} is not a list with commas between its items") from None
+
+
+class Format(StrEnum):
+    table = "table"
+    json = "json"
+    csv = "csv"
+
+
+OutputFormat = Annotated[Format, option("table (the default), json or csv.", "NAME", "--format")]
+Where = Annotated[
+    list[str] | None, option("Only sequences whose metadata pass, as in label=V or 'year>=2020'. Repeatable.", "TEST")
+]
+Channels = Annotated[list[str] | None, option("Use these channels alone.", "NAMES")]
+
+
+@dataclass
+class Place:
+    """Where an index is."""
+
+    db: Annotated[str, argument("DB", "An index file, or a folder of shards.")]
+    scheduler: Annotated[
+        str | None,
+        option(
+            "The Dask scheduler for a folder of shards. Without it, a local cluster starts.", "ADDRESS", group=OPENING
+        ),
+    ] = None
+    timeout: Annotated[
+        float | None, option("How long to wait for another writer. Default: 30.", "SECONDS", group=OPENING)
+    ] = None
+
+
+@dataclass
+class Files:
+    """The options of `tsindex.read`."""
+
+    layout: Annotated[
+        str | None, option("series, wide, long, rows, ucr, channels, events or lines.", "NAME", group=FILES)
+    ] = None
+    time: Annotated[list[str] | None, option("The column of times, or 'none'.", "COLUMNS", group=FILES)] = None
+    id: Annotated[list[str] | None, option("The column that names the sequence.", "COLUMNS", group=FILES)] = None
+    columns: Annotated[list[str] | None, option("The columns of values.", "COLUMNS", group=FILES)] = None
+    label: Annotated[str | None, option("The column that holds the class.", "COLUMN", group=FILES)] = None
+    header: Annotated[
+        bool | None, option("Whether the first row names the columns.", None, "--header/--no-header", group=FILES)
+    ] = None
+    skip_rows: Annotated[int, option("The number of lines above the table.", "N", group=FILES)] = 0
+    separator: Annotated[str | None, option("One character, 'tab' or 'space'.", "CHAR", group=FILES)] = None
+    decimal: Annotated[str | None, option("The decimal mark, '.' or ','.", "CHAR", group=FILES)] = None
+    missing: Annotated[list[str] | None, option("A mark for a missing value. Repeatable.", "TEXT", group=FILES)] = None
+    date_order: Annotated[str | None, option("dmy, mdy or ymd.", "ORDER", group=FILES)] = None
+    date_format: Annotated[str | None, option("A strptime format.", "FORMAT", group=FILES)] = None
+    sheet: Annotated[str | None, option("The sheet of a workbook, or '*' for all.", "NAME", group=FILES)] = None
+    encoding: Annotated[str | None, option("Of text files. Default: UTF-8.", "NAME", group=FILES)] = None
+    skip_bad_files: Annotated[
+        bool, option("Leave out files that cannot be read.", None, "--skip-bad-files", group=FILES)
+    ] = False
+
+    def keywords(self) -> dict[str, Any]:
+        return asdict(self) | {name: listed(getattr(self, name)) for name in ("time", "id", "columns")}
+
+
+@dataclass
+class Choices:
+    """The settings of `create` and `reindex`."""
+
+    normalize: Annotated[
+        bool | None,
+        option("Compare shapes (the default), or values as they are.", None, "--normalize/--no-normalize", group=INDEX),
+    ] = None
+    length: Annotated[
+        int | None, option("Resample to N points in `search`; 0, the default, does not.", "N", group=INDEX)
+    ] = None
+    words: Annotated[
+        str | None, option("sax:SEGMENTS,ALPHABET or shapes:WIDTH,STEP,COUNT. Default: sax:32,8.", "KIND", group=INDEX)
+    ] = None
+
+    def keywords(self) -> dict[str, Any]:
+        """The settings that the user named."""
+        given: dict[str, Any] = {} if self.normalize is None else {"normalize": self.normalize}
+        if self.length is not None:
+            given["length"] = self.length or None
+        if self.words is not None:
+            kind, _, sizes = self.words.lower().partition(":")
+            try:
+                numbers = [int(size) for size in sizes.split(",")] if sizes else []
+                given["words"] = getattr(tsindex, {"sax": "SAX", "shapes": "Shapes"}[kind])(*numbers[:4])
+            except InputError:
+                raise
+            except (KeyError, TypeError, ValueError):
+                raise InputError(
+                    f"--words is sax:SEGMENTS,ALPHABET or shapes:WIDTH,STEP,COUNT, not {self.words!r:.80}"
+                ) from None
+        return given
+
+
+@dataclass
+class Measure:
+    """A metric and its parameters."""
+
+    metric: Annotated[
+        str | None,
+        option(
+            "euclidean (the default on numbers), manhattan, chebyshev, lp, spectrum, dtw, lcss, or lcs (the default "
+            "on symbols). `find` takes euclidean, dtw and lcs.",
+            "NAME",
+            group=METRIC,
+        ),
+    ] = None
+    band: Annotated[
+        int | None, option("dtw, lcss: the greatest shift. Default: a tenth of the query.", "N", group=METRIC)
+    ] = None
+    epsilon: Annotated[float | None, option("lcss: how near two points must be. Default: 0.25.", "X", group=METRIC)] = (
+        None
+    )
+    p: Annotated[float | None, option("lp: the power, from 1 to inf.", "X", "--p", group=METRIC)] = None
+    over: Annotated[
+        str | None, option("lcs: divide by the max (the default), mean or min length.", "NAME", group=METRIC)
+    ] = None
+
+    def chosen(self) -> Any:
+        """The library's `metric` argument. Without --metric, a parameter stands for the metric that takes it."""
+        from tsindex.metrics import NAMED, Lp
+
+        owners = {"epsilon": "lcss", "band": "dtw", "p": "lp", "over": "lcs"}
+        given = {name: getattr(self, name) for name in owners if getattr(self, name) is not None}
+        name = self.metric.lower() if self.metric else next((owners[parameter] for parameter in given), None)
+        if name == "lp" and self.p is None:
+            raise InputError("--metric lp needs --p, such as --p 3")
+        metric = Lp(math.inf) if name == "lp" else NAMED.get(name or "")
+        if metric is None:
+            return name
+        takes = [] if isinstance(metric, Lp) and name != "lp" else [field.name for field in fields(metric)]
+        for parameter in given.keys() - takes:
+            raise InputError(f"--{parameter} does not apply to {name}; it goes with --metric {owners[parameter]}")
+        return replace(metric, **given) if given else name

@@ -1,0 +1,120 @@
+"""`--from`, `--to` and `--channels`: a part of a sequence."""
+
+import re
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from enum import StrEnum
+from typing import Annotated, Any
+
+import numpy as np
+
+from tsindex.cli.options import listed, option
+from tsindex.errors import InputError
+from tsindex.records import Record
+
+
+class Unit(StrEnum):
+    offset = "offset"
+    time = "time"
+
+
+@dataclass
+class Range:
+    first: Annotated[str | None, option("The first sample: an offset from 0, or a time.", "A", "--from")] = None
+    last: Annotated[str | None, option("The offset after the last sample, or the last time.", "B", "--to")] = None
+    by: Annotated[Unit | None, option("offset or time: what A and B are, where both could be meant.", "UNIT")] = None
+
+    def __bool__(self) -> bool:
+        return self.first is not None or self.last is not None
+
+
+def _is_whole(text: str | None) -> bool:
+    return text is None or bool(re.fullmatch(r"\s*-?[0-9]{1,18}\s*", text))
+
+
+def duration(text: str, name: str) -> Any:
+    """A plain number, or a span of time such as 90s or 2h."""
+    with suppress(ValueError):
+        return int(text) if _is_whole(text) else float(text)
+    import pandas as pd
+
+    try:
+        return pd.Timedelta(text).to_timedelta64()
+    except (ValueError, OverflowError):
+        raise InputError(f"{name} {text!r:.60} is neither a number nor a duration such as 90s, 5min or 2h") from None
+
+
+def _time(text: str | None, name: str, kind: str, date_order: str | None) -> Any:
+    """A typed time, for a sequence whose times are of numpy's `kind`."""
+    if text is None:
+        return None
+    from tsindex.formats import Options, cells, dates
+
+    try:
+        if kind == "M":
+            return dates.parse_dates([text], Options(date_order=date_order))[0]
+        if kind == "m":
+            span = duration(text, name)
+            return span if isinstance(span, np.timedelta64) else duration(f"{span}s", name)
+        return dates.parse_clock([text])[0] if ":" in text else int(text) if _is_whole(text) else float(text)
+    except (cells.BadCell, ValueError):
+        example = "a date such as '2024-03-01 14:30'" if kind == "M" else "a number, as this sequence's times are"
+        raise InputError(f"{name} {text!r:.60} is neither an offset nor {example}") from None
+
+
+def cut(index: Any, id: str, span: Range, date_order: str | None = None) -> tuple[int, Record]:
+    """The part of a stored sequence that a range names, and the offset at which it starts."""
+    if not span:
+        return 0, index.window(id)
+    times = index.window(id, 0, 1).times
+    kind = None if times is None else times.dtype.kind
+
+    def by_offset() -> tuple[int, Record]:
+        start = int(span.first or 0)
+        if start < 0 or int(span.last or 0) < 0:
+            raise InputError("offsets count from 0, so --from and --to cannot be negative")
+        return start, index.window(id, start, None if span.last is None else int(span.last))
+
+    def by_time() -> tuple[int, int]:
+        if kind is None:
+            raise InputError(f"{id!r} has no times, so --from and --to are offsets: whole numbers from 0")
+        return index.locate(
+            id, _time(span.first, "--from", kind, date_order), _time(span.last, "--to", kind, date_order)
+        )
+
+    whole = _is_whole(span.first) and _is_whole(span.last)
+    if span.by == Unit.offset and not whole:
+        raise InputError("with --by offset, --from and --to are whole numbers")
+    if not whole or span.by == Unit.time:
+        start, stop = by_time()
+        return start, index.window(id, start, stop)
+    if span.by == Unit.offset or kind in (None, "M", "m"):
+        return by_offset()
+    # The times are plain numbers too, so whole numbers may mean either.
+    try:
+        start, stop = by_time()
+    except InputError:
+        return by_offset()
+    try:
+        offset, record = by_offset()
+    except InputError:
+        return start, index.window(id, start, stop)
+    if offset == start and stop - start - len(record.values) in (0, 1):
+        return offset, record
+    raise InputError(f"the times of {id!r} are numbers, so the range could be either; add --by offset or --by time")
+
+
+def with_channels(record: Record, given: list[str] | None, known: list[str] | None) -> Record:
+    """A record with the chosen channels alone. `known` names them where the record does not."""
+    if not (wanted := listed(given)):
+        return record
+    if not isinstance(record.values, np.ndarray) or not (names := list(record.channels or known or ())):
+        raise InputError("--channels needs an index whose channels have names")
+    values = record.values.reshape(len(record.values), -1)
+    if values.shape[1] != len(names):
+        # Columns without names that are not all the index's channels: the option names them.
+        return replace(record, values=values, channels=wanted)
+    for name in wanted:
+        if name not in names:
+            raise InputError(f"{record.id!r} has no channel {name!r}, only {', '.join(names)}")
+    return replace(record, values=values[:, [names.index(name) for name in wanted]], channels=wanted)

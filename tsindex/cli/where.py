@@ -1,0 +1,49 @@
+"""`--where` conditions as the library's filters."""
+
+import json
+import math
+import re
+from typing import Any
+
+from tsindex.errors import InputError
+
+_OPERATORS = {"=": "$in", "==": "$in", "!=": "$nin", ">": "$gt", ">=": "$gte", "<": "$lt", "<=": "$lte"}
+_CONDITION = re.compile(r"\s*([^=!<>]*[^=!<>\s])\s*(==|!=|>=|<=|=|<|>)(?![=<>])\s*(.*?)\s*", re.DOTALL)
+
+
+def _readings(text: str) -> list[Any]:
+    """What a typed value can mean, the likeliest first: 1 is the number and also the text, and "1" is the text."""
+    if len(text) > 1 and text[0] == text[-1] and text[0] in "'\"":
+        return [text[1:-1]]
+    if (word := text.lower()) in ("true", "false", "null"):
+        return [json.loads(word), text]
+    if re.fullmatch(r"[-+]?(0|[1-9][0-9]{0,400})", text):
+        return [int(text), text]
+    if re.fullmatch(r"[-+]?(0|[1-9][0-9]*)?(\.[0-9]+|(?<=[0-9]))([eE][-+]?[0-9]+)?", text) and math.isfinite(
+        float(text)
+    ):
+        return [float(text), text]
+    return [text]
+
+
+def _condition(text: str) -> Any:
+    if text.lstrip().startswith("{"):
+        try:
+            condition = json.loads(text)
+        except (ValueError, RecursionError) as error:
+            raise InputError(f"--where {text!r:.80} is not valid JSON: {error}") from None
+        if not condition:
+            raise InputError("--where {} holds no condition")
+        return condition
+    if not (parts := _CONDITION.fullmatch(text)):
+        raise InputError(
+            f"--where {text!r:.80} is not a condition. Write label=V or 'year>=2020', in quotes if it holds < or >; "
+            "the signs are = != < <= > >="
+        )
+    field, operator, readings = parts[1], _OPERATORS[parts[2]], _readings(parts[3])
+    return {field: {operator: readings if operator in ("$in", "$nin") else readings[0]}}
+
+
+def parse(conditions: list[str] | None) -> dict[str, Any] | None:
+    """The filter under which all conditions hold."""
+    return {"$and": [_condition(text) for text in conditions]} if conditions else None

@@ -1,0 +1,162 @@
+"""The commands that change an index."""
+
+import os
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+import tsindex
+from tsindex.cli import where as conditions
+from tsindex.cli.console import progress, say
+from tsindex.cli.opening import created_file, created_shards, is_sharded, is_vacant, opened, running_kernels
+from tsindex.cli.options import INDEX, Choices, Files, Place, Where, argument, option
+from tsindex.display.text import byte_size, counted
+from tsindex.errors import InputError, NotFound
+
+MOST_SKIPPED = 20  # bad files that are listed by name
+
+
+@dataclass
+class Creation:
+    """What is fixed when an index is made."""
+
+    shards: Annotated[int | None, option("Make DB a folder of N shards.", "N", group=INDEX)] = None
+    no_wal: Annotated[bool, option("Make a file for a network drive.", None, "--no-wal", group=INDEX)] = False
+
+
+def _require_settings(index: Any, place: Place, chosen: dict[str, Any], creation: Creation) -> None:
+    """Options that describe a new index must agree with one that exists."""
+    settings = index._settings()
+    settings.insist_on(settings.choose(**chosen), place.db)
+    if creation.shards not in (None, index.info().get("shards") if is_sharded(index) else None):
+        raise InputError(f"{place.db} exists, and not with {creation.shards} shards; leave --shards out")
+    if creation.no_wal and settings.wal:
+        raise InputError(f"{place.db} exists, and was made without --no-wal; export it and add it to a new index")
+
+
+def report_skipped(reading: Any) -> None:
+    for path, cause in list(reading.skipped.items())[:MOST_SKIPPED]:
+        say(f"Skipped {path}: {cause}")
+    if len(reading.skipped) > MOST_SKIPPED:
+        say(f"Skipped {len(reading.skipped) - MOST_SKIPPED:,} more")
+
+
+def _store(index: Any, reading: Any, on_conflict: str) -> int:
+    """Add what a reading yields, and count it."""
+    count = 0
+
+    def counting() -> Any:
+        nonlocal count
+        for count, record in enumerate(reading, 1):  # noqa: B007
+            yield record
+
+    def gauge() -> tuple[int, int | None, str]:
+        files = reading.files_total if reading.files_done < reading.files_total > 1 else None
+        words = f"{reading.files_done:,} of {files:,} files, " if files else ""
+        return reading.files_done, files, words + counted(count, "sequence")
+
+    with running_kernels(index), progress("Adding", gauge):
+        return len(index.add(counting(), on_conflict=on_conflict))
+
+
+def add(
+    place: Place,
+    paths: Annotated[list[str], argument("PATH...", "Files, folders or globs.")],
+    files: Files,
+    choices: Choices,
+    creation: Creation,
+    on_conflict: Annotated[
+        str, option("For an id that is taken: error (the default), skip or replace.", "WHAT")
+    ] = "error",
+) -> None:
+    """Store the sequences of files and folders.
+
+    Makes DB if it is missing. Stores everything or nothing.
+
+    \b
+    Example:
+      tsindex add plant.db logs/
+      tsindex add gait.db walks/ --layout channels --on-conflict skip
+    """
+    chosen, new = choices.keywords(), is_vacant(place.db)
+    reading = tsindex.read(paths, **files.keywords())
+    if not new:
+        target = opened(place, readonly=False)
+    elif creation.shards is not None:
+        target = created_shards(place, chosen, creation.shards)
+    else:
+        target = created_file(place, {**chosen, "wal": not creation.no_wal}, on_conflict)
+    with target as index:
+        if not new:
+            _require_settings(index, place, chosen, creation)
+        before = len(index)
+        given = _store(index, reading, on_conflict)
+        report_skipped(reading)
+        if not given:
+            raise InputError("no file could be read, so nothing was stored")
+        after = len(index)
+    summary = reading.summary()
+    say(summary[0].upper() + summary[1:])
+    line = f"Added {counted(after - before, 'sequence')} to {place.db}"
+    if (taken := given - (after - before)) > 0:
+        line += f" and {'skipped' if on_conflict == 'skip' else 'replaced'} {taken:,}"
+    say(line + (f"; it holds {after:,}" if before else ""))
+
+
+def delete(
+    place: Place,
+    ids: Annotated[list[str] | None, argument("[ID]...", "The sequences to delete.")] = None,
+    where: Where = None,
+) -> None:
+    """Delete sequences by id or by metadata.
+
+    With both, deletes those of the ids that pass the conditions.
+
+    \b
+    Example:
+      tsindex delete plant.db pump-3
+      tsindex delete beats.db --where label=noise
+    """
+    if not ids and not where:
+        raise InputError("name the sequences to delete, or give --where")
+    condition = conditions.parse(where)
+    with opened(place, readonly=False) as index:
+        for id in ids or ():
+            if id not in index:
+                raise NotFound(f"{place.db} has no sequence {id!r}; nothing was deleted")
+        with progress("Deleting"):
+            count = index.delete(ids or None, where=condition)
+        say(f"Deleted {counted(count, 'sequence')} from {place.db}; it holds {len(index):,}")
+
+
+def _size(path: str) -> str:
+    files = [entry.path for entry in os.scandir(path)] if os.path.isdir(path) else [path]
+    return byte_size(sum(map(os.path.getsize, files)))
+
+
+def compact(place: Place) -> None:
+    """Merge the derived data and shrink the file.
+
+    \b
+    Example:
+      tsindex compact plant.db
+    """
+    with opened(place, readonly=False) as index, running_kernels(index), progress("Compacting"):
+        before = _size(place.db)
+        index.compact()
+    say(f"Compacted {place.db} from {before} to {_size(place.db)}")
+
+
+def reindex(place: Place, choices: Choices) -> None:
+    """Rebuild the derived data, with any new settings.
+
+    A setting that is not named stays as it is. The source files are not needed.
+
+    \b
+    Example:
+      tsindex reindex beats.db --length 128 --words sax:16,6
+    """
+    chosen = choices.keywords()
+    with opened(place, readonly=False) as index:
+        with running_kernels(index), progress("Reindexing"):
+            index.reindex(**chosen)
+        say(f"Reindexed {counted(len(index), 'sequence')} in {place.db}")

@@ -1,0 +1,115 @@
+"""Which elements of a match are paired with the query's."""
+
+import textwrap
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import zip_longest
+from typing import Any
+
+import numpy as np
+
+from tsindex.display.tables import stored_values
+from tsindex.display.text import cells, counted, printable, shortened
+from tsindex.errors import InputError, whole_number
+from tsindex.matches import Matches
+from tsindex.metrics import DTW, LCS, LCSS, Spectrum
+from tsindex.records import Values
+
+
+@dataclass(eq=False, repr=False)
+class Alignment:
+    """The query and a match as the metric compared them, and the pairs of offsets that it lined up.
+
+    Numbers are (time, channels), after any filling, resampling and normalising. For LCS on numbers, both are
+    words. `pairs` is (pairs, 2): an offset in `query`, and one in `match`, which for `find` is the window.
+    """
+
+    query: Values
+    match: Values
+    pairs: np.ndarray
+
+    def summary(self) -> str:
+        noun = "samples" if isinstance(self.query, np.ndarray) else "symbols"
+        return f"{counted(len(self.pairs), 'pair')} between {len(self.query):,} and {len(self.match):,} {noun}"
+
+    def lines(self, width: int = 80) -> list[str]:
+        """Letters one above the other, tokens side by side, or the offsets of numbers in pairs."""
+        if isinstance(self.query, np.ndarray):
+            return textwrap.wrap(" ".join(f"{left}:{right}" for left, right in self.pairs.tolist()), width)
+        steps = list(self._steps())
+        lettered = isinstance(self.query, str) and isinstance(self.match, str)
+        return list(_across(steps, width) if lettered else _down(steps, width))
+
+    def __repr__(self) -> str:
+        return "\n".join([self.summary(), *self.lines()])
+
+    def _steps(self) -> Iterator[tuple[str, str, str]]:
+        """Every symbol of both in order: the query's or a dash, a bar if they are a pair, and the match's or a dash."""
+        query, match = ([printable(symbol) for symbol in side] for side in (self.query, self.match))
+        after = 0, 0
+        for left, right in [*self.pairs.tolist(), (len(query), len(match))]:
+            for ours, theirs in zip_longest(query[after[0] : left], match[after[1] : right], fillvalue="-"):
+                yield ours, " ", theirs
+            if left < len(query):
+                yield query[left], "|", match[right]
+            after = left + 1, right + 1
+
+
+def _across(steps: list[tuple[str, str, str]], width: int) -> Iterator[str]:
+    starts = ["query  ", "       ", "match  "]
+    rows, used = starts, len(starts[0])
+    for step in steps:
+        widest = max(map(cells, step))
+        if used + widest > width and rows is not starts:
+            yield from (*map(str.rstrip, rows), "")
+            rows, used = starts, len(starts[0])
+        rows = [row + " " * (widest - cells(text)) + text for row, text in zip(rows, step, strict=True)]
+        used += widest
+    yield from map(str.rstrip, rows)
+
+
+def _down(steps: list[tuple[str, str, str]], width: int) -> Iterator[str]:
+    steps = [("query", " ", "match"), *steps]
+    room = max(8, (width - 3) // 2)
+    widest = min(room, max(cells(ours) for ours, _, _ in steps))
+    for ours, bar, theirs in steps:
+        ours = shortened(ours, room)
+        yield f"{' ' * (widest - cells(ours))}{ours} {bar.replace('|', '=')} {shortened(theirs, room)}"
+
+
+def compared(matches: Matches, place: int) -> tuple[Any, Any]:
+    """The query's numbers and a match's, (time, channels), as a numeric metric sees them."""
+    from tsindex.forms import condition
+
+    settings = matches.question.settings
+    length = settings.length if matches[place].offset is None else None
+    sides: Any = matches.question.values, stored_values(matches, place)
+    query, match = (condition(values[None], length, settings.normalize)[0].T for values in sides)
+    return query, match
+
+
+def align(matches: Matches, rank: int) -> Alignment:
+    if not matches:
+        raise InputError("there is no match to align")
+    place = whole_number("rank", rank, 1, len(matches)) - 1
+    if place >= len(matches.excerpts):
+        raise InputError(
+            f"the values of the match at rank {rank} were not kept: only those of the first {len(matches.excerpts)} are"
+        )
+    question = matches.question
+    if isinstance(question.metric, Spectrum):
+        raise InputError("the spectrum distance compares frequencies, so it pairs no samples")
+    if isinstance(question.metric, LCS):
+        from tsindex.search.subsequence import aligned_pairs, words_of
+
+        if isinstance(question.values, np.ndarray):
+            words = words_of(question, matches.excerpts[place])
+        else:
+            words = question.values, stored_values(matches, place)  # type: ignore[assignment]
+        return Alignment(*words, aligned_pairs(*words))
+    query, match = compared(matches, place)
+    if isinstance(question.metric, DTW | LCSS):
+        from tsindex.search.paths import pairs
+
+        return Alignment(query, match, pairs(query, match, question.metric))
+    return Alignment(query, match, np.repeat(np.arange(len(query)), 2).reshape(-1, 2))

@@ -1,0 +1,197 @@
+"""Matches as a table: for a terminal, for a notebook and for pandas."""
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from tsindex.display.text import (
+    cells,
+    counted,
+    extent,
+    metric_name,
+    number,
+    printable,
+    short_times,
+    shortened,
+    sparkline,
+)
+from tsindex.matches import Match, Matches
+from tsindex.records import Values
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+SHOWN = 20  # rows in a repr or a notebook
+MOST_FIELDS = 8  # columns of metadata
+FIELD_WIDTH = 48
+SHAPE_WIDTHS = (32, 24, 16, 12)
+WINDOW_FIELDS = ("offset", "length", "start", "end")
+_GAP = "  "
+
+
+class Column(NamedTuple):
+    """A heading, a cell for the query, and a cell for each match."""
+
+    role: str  # what it shows; "meta" for each field of the metadata
+    cells: list[str]
+
+    @property
+    def width(self) -> int:
+        return max(map(cells, self.cells))
+
+    @property
+    def numeric(self) -> bool:
+        return self.role in ("rank", "distance", "offset")
+
+
+def stored_values(matches: Matches, place: int) -> Values:
+    """The values of the match at `place`, which has an excerpt. Numbers are (time, the query's channels)."""
+    match, excerpt = matches[place], matches.excerpts[place]
+    values = excerpt.values
+    if match.offset is not None:
+        values = values[match.offset - excerpt.first :][: match.length]
+    return values[:, matches.question.channels] if isinstance(values, np.ndarray) else values
+
+
+def meta_fields(matches: Iterable[Match]) -> list[str]:
+    return list(dict.fromkeys(field for match in matches for field in match.meta))
+
+
+def meta_heading(field: str, taken: Iterable[str]) -> str:
+    """The column of a metadata field, which never takes the name of another column."""
+    return f"meta.{field}" if field in taken or field.startswith("meta.") else field
+
+
+def heading(matches: Matches) -> str:
+    """What was asked and how much came back, in one line."""
+    question = matches.question
+    line = (
+        f"{counted(len(matches), 'match', 'matches')} for {extent(question.values)} by {metric_name(question.metric)}"
+    )
+    line += "" if matches.exact else ", approximate"
+    return f"{line}: {printable(matches.note)}" if matches.note else line
+
+
+def _shapes(matches: Matches, count: int) -> list[Values]:
+    """The first channel of the query and of each match whose values are at hand."""
+    stored = [stored_values(matches, place) for place in range(min(count, len(matches.excerpts)))]
+    return [values[:, 0] if isinstance(values, np.ndarray) else values for values in (matches.question.values, *stored)]
+
+
+def _columns(matches: Matches, count: int, shape_width: int) -> list[Column]:
+    shown = matches[:count]
+
+    def column(role: str, title: str, texts: Iterable[str], query: str = "") -> Column:
+        return Column(role, [title, query, *texts])
+
+    columns = [
+        column("rank", "#", map(str, range(1, len(shown) + 1))),
+        column("id", "id", (printable(match.id) for match in shown), "(query)"),
+        column("distance", "distance", (number(match.distance) for match in shown)),
+    ]
+    if shown[0].offset is not None:
+        columns.append(column("offset", "offset", (str(match.offset) for match in shown)))
+    if any(match.start is not None for match in shown):
+        times = short_times([time for match in shown for time in (match.start, match.end)])
+        columns += [column("start", "start", times[::2]), column("end", "end", times[1::2])]
+    query, *lines = [sparkline(values, shape_width) for values in _shapes(matches, count)]
+    title = "shape" if isinstance(matches.question.values, np.ndarray) else "symbols"
+    columns.append(column("shape", title, lines + [""] * (len(shown) - len(lines)), query))
+    for field in meta_fields(shown)[:MOST_FIELDS]:
+        texts = [printable(match.meta[field]) if field in match.meta else "" for match in shown]
+        columns.append(column("meta", printable(field), texts))
+    return columns
+
+
+def _narrowed(column: Column, width: int) -> Column:
+    return Column(column.role, [shortened(text, width) for text in column.cells])
+
+
+def _fitted(matches: Matches, count: int, width: float) -> list[Column]:
+    """Columns within `width`. What gives way: the sparklines' width, `end`, and the metadata. Ids stay whole."""
+
+    def excess() -> float:
+        return sum(column.width + len(_GAP) for column in columns) - len(_GAP) - width
+
+    def without(unwanted: Column | None) -> list[Column]:
+        return [column for column in columns if column is not unwanted]
+
+    for shape_width in SHAPE_WIDTHS:
+        columns = [_narrowed(c, FIELD_WIDTH) if c.role == "meta" else c for c in _columns(matches, count, shape_width)]
+        if excess() > 0:
+            # An id that came from a file spells its source already.
+            stems = ((str(match.id), str(match.meta.get("source")).partition(".")[0]) for match in matches[:count])
+            if all(id.startswith(stem) for id, stem in stems):
+                columns = without(next((c for c in columns if (c.role, c.cells[0]) == ("meta", "source")), None))
+        if excess() > 0:
+            columns = without(next((column for column in columns if column.role == "end"), None))
+        if excess() <= 0:
+            break
+    while excess() > 0 and columns[-1].role == "meta":
+        room = int(columns[-1].width - excess())
+        columns[-1:] = [_narrowed(columns[-1], room)] if room >= 6 else []
+    return columns
+
+
+def as_lines(matches: Matches, count: int, width: float) -> list[str]:
+    """The headings, the query and the first `count` matches, of which there is at least one."""
+    padded = []
+    for column in _fitted(matches, count, width):
+        widest = column.width
+        spaces = [" " * (widest - cells(text)) for text in column.cells]
+        pairs = zip(spaces, column.cells, strict=True) if column.numeric else zip(column.cells, spaces, strict=True)
+        padded.append([left + right for left, right in pairs])
+    return [_GAP.join(row).rstrip() for row in zip(*padded, strict=True)]
+
+
+def _more(matches: Matches) -> list[str]:
+    return [f"and {len(matches) - SHOWN:,} more"] if len(matches) > SHOWN else []
+
+
+def as_text(matches: Matches) -> str:
+    from shutil import get_terminal_size
+
+    table = as_lines(matches, SHOWN, get_terminal_size((120, 0)).columns) if matches else []
+    return "\n".join([heading(matches), *table, *_more(matches)])
+
+
+def as_html(matches: Matches) -> str:
+    import html
+
+    def escaped(text: str) -> str:
+        # A dollar sign in an element of its own cannot open a formula in a notebook.
+        return html.escape(text).replace("$", "<span>$</span>")
+
+    def cell(column: Column, row: int) -> str:
+        tag, text = "td" if row else "th", column.cells[row]
+        style = f"text-align:{'right' if column.numeric else 'left'}"
+        if column.role == "shape" and row:
+            style += ";font-family:monospace;white-space:pre;color:#2a6fb0"
+        return f'<{tag} style="{style}">{escaped(shortened(text, 200))}</{tag}>'
+
+    columns = _columns(matches, SHOWN, SHAPE_WIDTHS[0]) if matches else []
+    rows = ["".join(cell(column, row) for column in columns) for row in range(len(columns[0].cells) if columns else 0)]
+    table = "<table>" + "".join(f"<tr>{row}</tr>" for row in rows) + "</table>" if rows else ""
+    more = "".join(f"<p>{line}</p>" for line in _more(matches))
+    return f'<div class="tex2jax_ignore mathjax_ignore"><p>{escaped(heading(matches))}</p>{table}{more}</div>'
+
+
+def as_frame(matches: Matches) -> "pd.DataFrame":
+    import pandas as pd
+
+    columns: dict[str, Any] = {
+        "rank": np.arange(1, len(matches) + 1),
+        "id": pd.Series(matches.ids, dtype=None if matches else object),
+        "distance": matches.distances,
+    }
+    for name in WINDOW_FIELDS:
+        values = [getattr(match, name) for match in matches]
+        if any(value is not None for value in values):
+            columns[name] = pd.Series(values)
+    for field in meta_fields(matches):
+        values = [match.meta.get(field) for match in matches]
+        mixed = len(set(map(type, values))) > 1  # inference would turn whole numbers into floats
+        name = meta_heading(field, ("rank", "id", "distance", *WINDOW_FIELDS))
+        columns[name] = pd.Series(values, dtype=object if mixed else None)
+    return pd.DataFrame(columns)

@@ -1,0 +1,122 @@
+"""Single values as text: users' words, times, metrics and sparklines."""
+
+import datetime
+import json
+import math
+import re
+import unicodedata
+from typing import Any
+
+import numpy as np
+
+from tsindex.metrics import NAMED, Metric
+from tsindex.records import Values
+
+BLOCKS = "▁▂▃▄▅▆▇█"
+_JOINERS = "\u200c\u200d"  # invisible, and part of the spelling in several scripts
+
+
+def printable(value: object) -> str:
+    """Text on one line, with whatever a terminal would obey spelled as an escape. Other values as JSON."""
+    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    if text.isprintable():
+        return text
+    return "".join(
+        letter
+        if letter.isprintable() or letter in _JOINERS or unicodedata.category(letter) == "Zs"
+        else letter.encode("unicode_escape").decode()
+        for letter in text
+    )
+
+
+def cells(text: str) -> int:
+    """The columns that printable text takes in a terminal."""
+    if text.isascii():
+        return len(text)
+    from rich.cells import cell_len
+
+    return cell_len(text)
+
+
+def shortened(text: str, width: int) -> str:
+    if cells(text) <= width:
+        return text
+    text = text[: width - 1]
+    while cells(text) >= width:
+        text = text[:-1]
+    return text + "…"
+
+
+def counted(count: int, noun: str, plural: str = "") -> str:
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def extent(values: Values) -> str:
+    """How long a sequence is, in its own kind of element."""
+    return counted(len(values), "sample" if isinstance(values, np.ndarray) else "symbol")
+
+
+def metric_name(metric: Metric) -> str:
+    return next((name for name, named in NAMED.items() if named == metric), repr(metric))
+
+
+def plain_time(time: Any) -> str | float | None:
+    """A time for JSON and CSV: a date in ISO 8601, a duration in seconds, or the number that it is."""
+    if isinstance(time, np.datetime64):
+        text = str(time.astype(np.promote_types(time.dtype, "M8[s]")))
+    elif isinstance(time, datetime.datetime):
+        text = time.isoformat()
+    elif isinstance(time, np.timedelta64):
+        monthly = np.datetime_data(time.dtype)[0] in "YM"  # these have no length in seconds
+        return str(time) if monthly else float(time / np.timedelta64(1, "s"))
+    else:
+        return time.item() if isinstance(time, np.generic) else time
+    return re.sub(r"\.(?:000)+(?!\d)|(\.(?:\d{3})+?)(?:000)+(?!\d)", lambda found: found[1] or "", text)
+
+
+def short_times(times: list[Any]) -> list[str]:
+    """Times for reading, without the seconds or the clock where these are zero in all of them."""
+    plain = [plain_time(time) for time in times]
+    dates = [time for time in plain if isinstance(time, str)]
+    idle = next((end for end in ("T00:00:00", ":00") if all(date[:19].endswith(end) for date in dates)), "")
+    if any("." in date or (len(date) > 19 and "T" in idle) for date in dates):
+        idle = "" if any("." in date for date in dates) else ":00"
+
+    def short(time: str | float | None) -> str:
+        if isinstance(time, str):
+            return (time[:19].removesuffix(idle) + time[19:]).replace("T", " ")
+        return "" if time is None else f"{time:.15g}" if isinstance(time, float) else str(time)
+
+    return [short(time) for time in plain]
+
+
+def number(value: float) -> str:
+    """A distance, to a precision that lines up in a column."""
+    return f"{value:.4f}" if value == 0 or 1e-3 <= value < 1e6 else f"{value:.3e}"
+
+
+def sparkline(values: Values, width: int) -> str:
+    """A (time,) series in up to `width` blocks, with a space where it has no value; or how symbols begin."""
+    if not isinstance(values, np.ndarray):
+        start = values[: width + 1]
+        return shortened(printable(start if isinstance(start, str) else ", ".join(map(str, start))), width)
+    present = np.isfinite(values)
+    if not present.any():
+        return ""
+    series = np.where(present, values, values[present.argmax()]).astype(np.float64)
+    series = np.ldexp(series, -math.frexp(np.abs(series).max())[1])  # so that no sum overflows
+    series -= series[0]
+    starts = np.linspace(0, len(series), min(width, len(series)), endpoint=False).astype(np.intp)
+    counts = np.add.reduceat(present, starts, dtype=np.intp)
+    means = np.add.reduceat(series * present, starts) / np.maximum(counts, 1)
+    low, high = means[counts > 0].min(), means[counts > 0].max()
+    levels = (means - low) / (high - low) * len(BLOCKS) if high > low else np.full(len(means), 3)
+    return "".join(
+        BLOCKS[min(int(level), len(BLOCKS) - 1)] if count else " "
+        for level, count in zip(levels.tolist(), counts.tolist(), strict=True)
+    )
+
+
+def byte_size(count: int) -> str:
+    power = min(4, max(1, (len(str(count)) - 1) // 3))
+    return f"{count / 1000**power:.1f} {' kMGT'[power]}B"

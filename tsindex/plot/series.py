@@ -1,0 +1,126 @@
+"""Panels of numbers: the query over a match, a warping, two spectra, and a window in its recording."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib import dates
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+from matplotlib.ticker import MaxNLocator
+
+from tsindex.display.text import printable, shortened
+from tsindex.matches import Excerpt, Match
+from tsindex.plot.canvas import LINK, MATCH, QUERY, SURROUNDINGS, outline
+
+MOST_CHANNELS = 6
+MOST_LINKS = 70
+GAP_STEPS = 5  # the surroundings of a window end at a step in time of more than this many usual ones
+
+
+def _line(panel: Axes, values: np.ndarray, color: str, places: Any = None, width: float = 1.2) -> None:
+    kept = outline(values)
+    marker = "." if len(values) < 12 else None
+    panel.plot(kept if places is None else places[kept], values[kept], color=color, linewidth=width, marker=marker)
+
+
+def _in_lanes(sides: list[np.ndarray], scale_by: slice = slice(None)) -> list[np.ndarray]:
+    """Series of several channels, each channel scaled into a lane of its own. The first lane is on top."""
+    both = np.concatenate(sides)[scale_by] / 2  # halves, whose difference cannot overflow
+    low, span = np.nanmin(both, axis=0), np.nanmax(both, axis=0) - np.nanmin(both, axis=0)
+    return [(side / 2 - low) / np.where(span > 0, span, 1) * 0.85 - 0.425 - np.arange(side.shape[1]) for side in sides]
+
+
+def _name_lanes(panel: Axes, names: list[str]) -> None:
+    panel.set_yticks(-np.arange(len(names)), [shortened(printable(name), 16) for name in names], parse_math=False)
+    panel.tick_params(axis="y", length=0)
+
+
+def overlay(panel: Axes, query: np.ndarray, match: np.ndarray, names: list[str], pairs: np.ndarray | None) -> None:
+    """Draw (time, channels) values over each other. With `pairs`, draw them apart and join the samples."""
+    query, match = query[:, : len(names)], match[:, : len(names)]
+    if len(names) > 1:
+        query, match = _in_lanes([query, match])
+        _name_lanes(panel, names)
+    else:
+        panel.yaxis.set_major_locator(MaxNLocator(3))
+    if pairs is not None:
+        if len(names) > 1:
+            lanes = np.arange(len(names))
+            query, match = (query + lanes) / 2 + 0.22 - lanes, (match + lanes) / 2 - 0.22 - lanes
+        else:
+            query = query + 0.8 * (np.ptp(np.concatenate([query, match])) or 1)
+            panel.set_yticks([])
+        left, right = pairs[:: -(-len(pairs) // MOST_LINKS) or 1].T
+        for channel in range(len(names)):
+            ends = np.column_stack([left, query[left, channel], right, match[right, channel]])
+            panel.add_collection(LineCollection(list(ends.reshape(-1, 2, 2)), colors=LINK, linewidths=0.6, zorder=1))
+    for channel in range(len(names)):
+        _line(panel, match[:, channel], MATCH, width=1.4)
+        _line(panel, query[:, channel], QUERY, width=1.1)
+    panel.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
+    panel.margins(x=0.01)
+
+
+def spectra(panel: Axes, query: np.ndarray, match: np.ndarray, names: list[str]) -> None:
+    """Draw the magnitudes that the spectrum distance compares, by cycles in a sequence."""
+    ours, theirs = (np.abs(np.fft.rfft(side, axis=0, norm="ortho")) for side in (query, match))
+    overlay(panel, ours, theirs, names, None)
+    panel.set_xscale("symlog", linthresh=10, linscale=1.5)
+    panel.xaxis.set_major_formatter("{x:g}")
+    panel.set_xlim(0, max(1, len(ours) - 1))
+
+
+def _unbroken(ticks: np.ndarray, window: slice) -> slice:
+    """The window, and as much on each side as has no hole or step back in time."""
+    steps = np.diff(ticks).astype(np.float64)
+    usual = np.median(steps[window.start : window.stop - 1])
+    breaks = np.flatnonzero((steps < 0) | (steps > GAP_STEPS * usual)) + 1
+    return slice(breaks[breaks <= window.start].max(initial=0), breaks[breaks >= window.stop].min(initial=len(ticks)))
+
+
+def _time_axis(panel: Axes, times: Any) -> np.ndarray:
+    """The place of each sample, on an axis that suits these times."""
+    zone = getattr(times, "tz", None)
+    ticks = np.asarray(times if zone is None else times.tz_convert(None))
+    if ticks.dtype.kind == "m":
+        panel.xaxis.set_major_formatter("{x:,.10g} s")
+        return ticks.astype("m8[ns]") / np.timedelta64(1, "s")
+    if ticks.dtype.kind == "M":
+        locator = dates.AutoDateLocator(tz=zone, minticks=3, maxticks=9)
+        panel.xaxis.set_major_locator(locator)
+        panel.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator, tz=zone, show_offset=False))
+        return dates.date2num(ticks)
+    return ticks
+
+
+def recording(panel: Axes, match: Match, excerpt: Excerpt, channels: tuple[int, ...], names: list[str]) -> None:
+    """Draw a window of `find` amid the stored values around it."""
+    assert match.offset is not None and match.length and isinstance(excerpt.values, np.ndarray)
+    values = excerpt.values[:, channels[: len(names)]].astype(np.float64)
+    values[~np.isfinite(values)] = np.nan
+    window = slice(match.offset - excerpt.first, match.offset - excerpt.first + match.length)
+    panel.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
+    panel.ticklabel_format(axis="x", style="plain", useOffset=False)
+    if excerpt.times is None:
+        places, around = excerpt.first + np.arange(len(values)), slice(None)
+    else:
+        places = _time_axis(panel, excerpt.times)
+        around = _unbroken(places, window)
+    if len(names) > 1:
+        [values] = _in_lanes([values], window)
+        _name_lanes(panel, names)
+        panel.set_ylim(0.3 - len(names), 0.7)
+    else:
+        panel.yaxis.set_major_locator(MaxNLocator(3))
+        # A spike or a fill value nearby may leave the panel, and not flatten the window.
+        low, high = values[window].min(), values[window].max()
+        reach = 3 * (high - low) or np.inf
+        values = np.clip(values, low - 2 * reach, high + 2 * reach)
+        bottom, top = max(np.nanmin(values[around]), low - reach), min(np.nanmax(values[around]), high + reach)
+        if top > bottom:
+            panel.set_ylim(bottom - (top - bottom) * 0.06, top + (top - bottom) * 0.06)
+    for channel in values.T:
+        _line(panel, channel[around], SURROUNDINGS, places[around], width=0.8)
+        _line(panel, channel[window], MATCH, places[window])
+    panel.axvspan(places[window.start], places[window.stop - 1], color=MATCH, alpha=0.08, linewidth=0)
+    panel.margins(x=0)
