@@ -23,6 +23,7 @@ class Ledger:
     next_key: int = 0
     next_id: int = 0
     next_segment: int = 0
+    part: dict[str, Any] | None = None  # in a folder of shards, what this file is to the folder
 
 
 class Listing(NamedTuple):
