@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from tsindex.errors import InputError, StorageError
-from tsindex.records import Record
+from tsindex.records import Record, Tokens
 from tsindex.segments.snapshot import Catalog, Snapshot
 from tsindex.segments.words import WordsRecipe
 from tsindex.store import parts, rows, samples, schema, state
@@ -42,6 +42,7 @@ def word(snapshot: Snapshot, row: Row) -> str:
 
 def record(snapshot: Snapshot, row: Row) -> Record:
     values, times = samples.read(snapshot.connection, row)
+    values = Tokens(values) if isinstance(values, list) else values
     word, point = _derived(snapshot, row)
     names = snapshot.settings.names if row.channels else None
     return Record(

@@ -11,6 +11,10 @@ Token = int | str
 Values = np.ndarray | str | list[Token]
 
 
+class Tokens(list):
+    """A list that is known to hold tokens, even if all of them are whole numbers."""
+
+
 @dataclass(eq=False)
 class Record:
     """A sequence on its way into an index, or back out of one.

@@ -1,6 +1,7 @@
 """One sequence or query as a user gives it, checked and made plain."""
 
 import json
+import math
 import sys
 from collections.abc import Mapping
 from numbers import Integral
@@ -10,7 +11,7 @@ import numpy as np
 
 from tsindex import limits, times
 from tsindex.errors import InputError
-from tsindex.records import Id, Record
+from tsindex.records import Id, Record, Tokens
 from tsindex.settings import Settings
 
 
@@ -22,11 +23,7 @@ class Sequence(NamedTuple):
     @property
     def kind(self) -> str:
         return (
-            "numeric"
-            if isinstance(self.values, np.ndarray)
-            else "text"
-            if isinstance(self.values, str)
-            else "tokens"
+            "numeric" if isinstance(self.values, np.ndarray) else "text" if isinstance(self.values, str) else "tokens"
         )
 
     @property
@@ -57,9 +54,7 @@ def _column(column: Any) -> np.ndarray:
 
 
 def _from_columns(columns: dict[Any, Any], stamps: Any, owner: str) -> Sequence:
-    arrays = {
-        name: _column(column) if is_column(column) else np.asarray(column) for name, column in columns.items()
-    }
+    arrays = {name: _column(column) if is_column(column) else np.asarray(column) for name, column in columns.items()}
     dated = [
         name
         for name, array in arrays.items()
@@ -68,9 +63,7 @@ def _from_columns(columns: dict[Any, Any], stamps: Any, owner: str) -> Sequence:
     if len(dated) == 1 and getattr(getattr(stamps, "dtype", None), "kind", "") != "M":
         stamps = columns[dated[0]]
         del arrays[dated[0]]
-    if len({array.shape for array in arrays.values()}) != 1 or any(
-        array.ndim != 1 for array in arrays.values()
-    ):
+    if len({array.shape for array in arrays.values()}) != 1 or any(array.ndim != 1 for array in arrays.values()):
         raise InputError(f"{owner} needs at least one channel, and its channels must be 1-D and equally long")
     checked = [numbers(array, f"the channel {name!r} of {owner}") for name, array in arrays.items()]
     return Sequence(np.stack(checked, axis=1), stamps, [str(name) for name in arrays])
@@ -106,13 +99,15 @@ def _tokens(values: Any, owner: str) -> list[int | str]:
         elif isinstance(token, Integral) and not isinstance(token, bool):
             tokens[place] = int(token)
         else:
-            raise InputError(
-                f"{owner} mixes tokens with {token!r:.40} at offset {place}; a token is a str or an int"
-            )
+            raise InputError(f"{owner} mixes tokens with {token!r:.40} at offset {place}; a token is a str or an int")
     return tokens
 
 
 def _plain(values: Any, settings: Settings, owner: str) -> Any:
+    if type(values) is np.ndarray and values.dtype.char in "fd" and 0 < values.ndim < 3:  # by far the most usual
+        return values
+    if isinstance(values, Tokens):
+        return _tokens(values, owner)
     if isinstance(values, str):
         return _text(values, owner)
     if isinstance(values, list | tuple):
@@ -125,9 +120,7 @@ def _plain(values: Any, settings: Settings, owner: str) -> Any:
         raise InputError(f"{owner} has rows of different lengths, so it is not one sequence") from error
     if array.ndim not in (1, 2):
         shown = f"the shape {array.shape}" if array.ndim else f"the type {type(values).__name__}"
-        raise InputError(
-            f"{owner} has {shown}; a sequence is (time,) or (time, channels), a string, or tokens"
-        )
+        raise InputError(f"{owner} has {shown}; a sequence is (time,) or (time, channels), a string, or tokens")
     if array.ndim == 1 and array.dtype.kind in "OUT" and any(isinstance(item, str) for item in array):
         return _tokens(array, owner)
     return numbers(array, owner)
@@ -140,9 +133,7 @@ def parse(given: Any, settings: Settings, owner: str) -> Sequence:
         if given.channels is not None:
             names = [given.channels] if isinstance(given.channels, str) else given.channels
             if not np.iterable(names) or len(names := [str(name) for name in names]) != sequence.channels:
-                raise InputError(
-                    f"{owner} has {sequence.channels} channels and the names {given.channels!r:.80}"
-                )
+                raise InputError(f"{owner} has {sequence.channels} channels and the names {given.channels!r:.80}")
             sequence = sequence._replace(names=names)
         return sequence if given.times is None else sequence._replace(times=given.times)
     if type(given) is np.ndarray:
@@ -175,7 +166,8 @@ def check_size(length: int, channels: int, owner: str) -> None:
 
 def first_blank(stack: np.ndarray) -> int | None:
     """The first row of (rows, time, channels) values in which some channel has no finite value."""
-    if stack.dtype.kind != "f" or np.isfinite(stack[:, 0]).all():
+    firsts = stack[:, 0]
+    if math.isfinite(firsts.item()) if firsts.size == 1 else np.isfinite(firsts).all():
         return None
     blank = ~np.isfinite(stack).any(axis=1).all(axis=1)
     return int(blank.argmax()) if blank.any() else None
@@ -230,9 +222,7 @@ def _from_numpy(value: object) -> Any:
     raise TypeError(f"{type(value).__name__} is not JSON data")
 
 
-_encode = json.JSONEncoder(
-    separators=(",", ":"), allow_nan=False, default=_from_numpy, check_circular=False
-).encode
+_encode = json.JSONEncoder(separators=(",", ":"), allow_nan=False, default=_from_numpy, check_circular=False).encode
 
 
 def _check_nesting(value: Any, depth: int) -> None:
@@ -257,7 +247,5 @@ def meta_json(meta: object, owner: str) -> str | None:
     except (TypeError, ValueError) as error:
         raise InputError(f"the metadata of {owner} cannot be stored as JSON: {error}") from error
     if len(text) > limits.META_BYTES:
-        raise InputError(
-            f"the metadata of {owner} takes {len(text):,} bytes, and the limit is {limits.META_BYTES:,}"
-        )
+        raise InputError(f"the metadata of {owner} takes {len(text):,} bytes, and the limit is {limits.META_BYTES:,}")
     return text

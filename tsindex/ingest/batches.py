@@ -11,7 +11,7 @@ import numpy as np
 
 from tsindex import sequences, times
 from tsindex.errors import InputError
-from tsindex.records import Id, Record
+from tsindex.records import Id, Record, Tokens
 from tsindex.sequences import Sequence
 from tsindex.settings import Settings
 from tsindex.store.rows import batch_size
@@ -61,6 +61,8 @@ class Column:
 def _is_one_sequence(data: Any) -> bool:
     if isinstance(data, np.ndarray):
         return data.ndim == 1 and not (len(data) and (isinstance(data[0], str) or np.ndim(data[0])))
+    if isinstance(data, Tokens):
+        return True
     if isinstance(data, list | tuple | range):
         return bool(data) and isinstance(data[0], Number | np.bool_ | None)
     return isinstance(data, str | Record) or sequences.is_column(data)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -20,11 +21,16 @@ def _weights(length: int) -> np.ndarray:
     return weights
 
 
+@lru_cache(8)
+def _paired_weights(length: int) -> np.ndarray:
+    return _weights(length).repeat(2)
+
+
 def _spectrum(rows: np.ndarray) -> np.ndarray:
     """The orthonormal half spectrum."""
     spectrum = np.fft.rfft(np.ascontiguousarray(rows, np.float64))
     parts = spectrum.view(np.float64)
-    parts *= _weights(rows.shape[-1]).repeat(2)
+    parts *= _paired_weights(rows.shape[-1]) if rows.shape[-1] <= 1 << 16 else _weights(rows.shape[-1]).repeat(2)
     return spectrum
 
 

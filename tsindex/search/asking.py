@@ -26,9 +26,7 @@ def cut(k: object, max_distance: object) -> Cut:
     )
 
 
-def question(
-    query: Any, metric: Metric | str | None, settings: Settings, owner: str = "the query"
-) -> Question:
+def question(query: Any, metric: Metric | str | None, settings: Settings, owner: str = "the query") -> Question:
     """Check a query against the index. Numbers become (time, channels), with the channels in the index's order."""
     sequence = sequences.parse(query, settings, owner)
     values = sequence.values
@@ -47,10 +45,10 @@ def question(
 
 def each_query(queries: Any) -> list[Any]:
     """The queries of a batch, one by one."""
+    if type(queries) is list:
+        return queries
     if isinstance(queries, dict):
         return list(queries.values())
     if isinstance(queries, str) or sequences.is_table(queries) or not np.iterable(queries):
-        raise InputError(
-            "search_many takes a list of queries, or an array with one to a row; search takes one"
-        )
+        raise InputError("search_many takes a list of queries, or an array with one to a row; search takes one")
     return list(queries)

@@ -23,13 +23,15 @@ class Shortlist:
     def __init__(self, queries: int, k: int, max_distance: float, candidates: int | None) -> None:
         self.k = k  # 0 where every row within `max_distance` is wanted
         self.candidates = candidates
-        self.thresholds = np.full(queries, max_distance)  # no match is farther; screening lowers them
+        self.thresholds = np.array([max_distance] * queries)  # no match is farther; screening lowers them
         self.found: list[np.ndarray] = []  # (rows, 3) float64: query, key, lower bound. Threads may append
         self.stages: dict[str, np.ndarray] = {}  # for each query, the rows left after each stage, in order
 
     def heaps(self) -> np.ndarray:
         """Fresh heaps for `kernels.topk.offer`."""
-        return np.full((len(self.thresholds), self.k), math.inf)
+        heaps = np.empty((len(self.thresholds), self.k))
+        heaps.fill(math.inf)
+        return heaps
 
     def add(self, query: int, keys: np.ndarray, lower: np.ndarray | float = 0.0) -> None:
         found = np.empty((len(keys), 3))

@@ -1,5 +1,6 @@
 """`search`: the pipeline that every metric shares, from a filter through screening to the exact re-rank."""
 
+from functools import cache
 from importlib import import_module
 from typing import Any
 
@@ -7,14 +8,16 @@ import numpy as np
 
 from tsindex.errors import InputError
 from tsindex.kernels import threads
-from tsindex.matches import EXCERPTS, Excerpt, Match, Matches, Question
+from tsindex.matches import EXCERPTS, Match, Matches, Question
 from tsindex.metrics import DTW, LCS, LCSS, Euclidean, Lp, Spectrum
+from tsindex.records import Values
 from tsindex.search.asking import Cut
 from tsindex.search.measure import Measure, Shortlist
 from tsindex.search.ranking import best
 from tsindex.segments.segment import Selection
 from tsindex.segments.snapshot import Snapshot
 from tsindex.store import codec, rows, samples
+from tsindex.store.rows import Row
 
 # By name, so that a query imports and compiles its own metric alone.
 MEASURES = {
@@ -28,6 +31,12 @@ MEASURES = {
 EXCERPT_VALUES = 1 << 20  # a longer match is not kept for showing
 BATCH = 256  # queries that are screened together
 BATCH_ENTRIES = 1 << 22  # and at most so many matches between them
+
+
+@cache
+def _measure_type(metric: type) -> type[Measure]:
+    module, name = MEASURES[metric]
+    return getattr(import_module(f"tsindex.search.{module}"), name)
 
 
 def search(
@@ -45,11 +54,9 @@ def search(
 
     answers: list[Any] = [None] * len(questions)
     k = cut.k if cut.k and cut.k < selected else 0
-    module, name = MEASURES[type(questions[0].metric)]
+    metric = questions[0].metric
     for (channels, length), places in groups.items():
-        measure = getattr(import_module(f"tsindex.search.{module}"), name)(
-            questions[0].metric, snapshot, channels
-        )
+        measure = _measure_type(type(metric))(metric, snapshot, channels)
         if measure.point_by_point and snapshot.settings.length is None:
             _check_lengths(snapshot, selections, length)
         for span in threads.spans(len(places), min(BATCH, BATCH_ENTRIES // (k or selected))):
@@ -57,9 +64,7 @@ def search(
             shortlist = Shortlist(len(queries), k, cut.max_distance, candidates)
             measure.screen(selections, queries, shortlist)
             for query, (place, listed) in enumerate(zip(places[span], _by_query(shortlist), strict=True)):
-                stages = {
-                    stage: min(selected, int(counts[query])) for stage, counts in shortlist.stages.items()
-                }
+                stages = {stage: min(selected, int(counts[query])) for stage, counts in shortlist.stages.items()}
                 ranked, count = _rerank(measure, queries[query], listed[:candidates], cut)
                 stages |= {"reranked": count, "returned": len(ranked)}
                 answers[place] = _answer(snapshot, ranked, questions[place], stats | stages, not candidates)
@@ -69,9 +74,7 @@ def search(
 def _check_lengths(snapshot: Snapshot, selections: list[Selection], length: int) -> None:
     for selection in selections:
         if selection.length_range() != (length, length):
-            [row] = rows.fetch(
-                snapshot.connection, selection.keys()[selection.lengths() != length][:1].tolist()
-            )
+            [row] = rows.fetch(snapshot.connection, selection.keys()[selection.lengths() != length][:1].tolist())
             raise InputError(
                 f"the query has length {length:,} and the sequence {row.id!r} has length {row.length:,}, and this "
                 "metric compares point by point; resample with length= in create or reindex, use find to look "
@@ -84,8 +87,8 @@ def _by_query(shortlist: Shortlist) -> list[np.ndarray]:
     thresholds, pieces = shortlist.thresholds, shortlist.found
     found = pieces[0] if len(pieces) == 1 else np.concatenate([np.empty((0, 3)), *pieces])
     if len(thresholds) == 1:
-        found = found[found[:, 2] <= thresholds[0]]
-        return [found[np.lexsort((found[:, 1], found[:, 2]))]]
+        found = found.take(np.lexsort(found.T), axis=0)
+        return [found[: found[:, 2].searchsorted(thresholds[0], "right")]]
     found = found[found[:, 2] <= thresholds[found[:, 0].astype(np.intp)]]
     found = found[np.lexsort((found[:, 1], found[:, 2], found[:, 0]))]
     return np.split(found, np.searchsorted(found[:, 0], np.arange(1, len(thresholds))))
@@ -94,6 +97,7 @@ def _by_query(shortlist: Shortlist) -> list[np.ndarray]:
 def _rerank(measure: Measure, query: Any, listed: np.ndarray, cut: Cut) -> tuple[list[tuple], int]:
     """Exact distances in order of bound, until no bound can beat the k-th. Also counts the rows read."""
     ranked: list[tuple] = []  # distance, key, row
+    snapshot = measure.snapshot
     done, kept, size = 0, 0, min((cut.k or 512) + 8, 512)
     while done < len(listed):
         entries = listed[done : done + size].tolist()
@@ -102,7 +106,7 @@ def _rerank(measure: Measure, query: Any, listed: np.ndarray, cut: Cut) -> tuple
             if not entries:
                 break
         keys = [int(entry[1]) for entry in entries]
-        fetched = rows.fetch(measure.snapshot.connection, keys, measure.needs_words)
+        fetched = rows.fetch(snapshot.connection, keys, True) if measure.needs_words else snapshot.rows(keys)
         distances = measure.distances(query, fetched).tolist()
         done, size = done + len(keys), min(2 * size, 512)
         ranked += zip(distances, keys, fetched, strict=True)
@@ -113,18 +117,25 @@ def _rerank(measure: Measure, query: Any, listed: np.ndarray, cut: Cut) -> tuple
     return ranked if kept == len(ranked) else best(ranked, cut), done
 
 
-def _answer(
-    snapshot: Snapshot, ranked: list[tuple], question: Question, stats: dict[str, int], exact: bool
-) -> Matches:
-    excerpts = []
+class _StoredExcerpt(tuple):
+    """A row that serves as an Excerpt, and is unpacked only if someone looks at it."""
+
+    __slots__ = ()
+    times, first = None, 0
+
+    @property
+    def values(self) -> Values:
+        row: Any = Row(*self)
+        return codec.unpack(row.data, row.dtype, row.channels or 1)
+
+
+def _answer(snapshot: Snapshot, ranked: list[tuple], question: Question, stats: dict[str, int], exact: bool) -> Matches:
+    shown: list[Any] = []
     for _, _, row in ranked[:EXCERPTS]:
-        if row.data is not None:
-            values = codec.unpack(row.data, row.dtype, row.channels or 1)
-        elif row.length * (row.channels or 1) <= EXCERPT_VALUES:
-            values = samples.read(snapshot.connection, row, timed=False)[0]
-            values = values.reshape(row.length, -1) if isinstance(values, np.ndarray) else values
-        else:
-            break
-        excerpts.append(Excerpt(values))
+        if row.data is None:
+            if row.length * (row.channels or 1) > EXCERPT_VALUES:
+                break
+            row = row._replace(data=codec.pack(samples.read(snapshot.connection, row, timed=False)[0]))
+        shown.append(_StoredExcerpt(row))
     matches = [Match(row.id, distance, row.meta) for distance, _, row in ranked]
-    return Matches(matches, question, [entry[1] for entry in ranked], excerpts, stats, exact)
+    return Matches(matches, question, [entry[1] for entry in ranked], shown, stats, exact)

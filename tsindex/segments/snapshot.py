@@ -6,9 +6,12 @@ import numpy as np
 
 from tsindex import filters
 from tsindex.segments.segment import Segment, Selection
-from tsindex.store import state
+from tsindex.store import rows, state
 from tsindex.store.connection import Connection
+from tsindex.store.rows import Row
 from tsindex.store.state import Listing
+
+RECENT_BYTES = 8 << 20
 
 
 class Generation:
@@ -19,11 +22,11 @@ class Generation:
         self.ledger, self.manifest = state.ledger(connection, stamp), state.manifest(connection, stamp)
         known = before.alive if before else {}
         self.alive: dict[int, Selection] = {
-            listing.number: known[listing.number]
-            for listing in self.manifest.segments
-            if listing.number in known
+            listing.number: known[listing.number] for listing in self.manifest.segments if listing.number in known
         }
         self.selections: list[Selection] | None = None
+        self.recent: dict[int, Row] = {}  # rows that queries have read and checked
+        self.recent_bytes = 0
 
     def selection(self, connection: Connection, listing: Listing) -> Selection:
         """The live rows of one segment."""
@@ -63,12 +66,24 @@ class Snapshot:
         passing = (selection.filtered(self.connection, parsed) for selection in selections)
         return [selection for selection in passing if selection.count]
 
+    def rows(self, keys: list[int]) -> list[Row]:
+        """Rows without their words. Recent ones come from memory, which soon holds all of a small index."""
+        generation = self.generation
+        recent = generation.recent
+        if missing := [key for key in keys if key not in recent]:
+            fetched = rows.fetch(self.connection, missing)
+            recent.update(zip(missing, fetched, strict=True))
+            generation.recent_bytes += sum(
+                [len(row[9] or "") + len(row[8] or "") + len(row[7] or "") + 400 for row in fetched]
+            )
+            if generation.recent_bytes > RECENT_BYTES:
+                generation.recent, generation.recent_bytes = {}, 0
+        return [recent[key] for key in keys]
+
     def keys(self, where: object = None) -> tuple[np.ndarray, int]:
         """The keys that pass a filter, ascending, and the most values that one of them holds."""
         selections = self.select(where)
-        keys = np.sort(
-            np.concatenate([np.empty(0, np.int64), *(selection.keys() for selection in selections)])
-        )
+        keys = np.sort(np.concatenate([np.empty(0, np.int64), *(selection.keys() for selection in selections)]))
         longest = max((selection.length_range()[1] for selection in selections), default=0)
         return keys, longest * self.settings.channels
 

@@ -1,5 +1,6 @@
 """The values and times of a sequence, whether they lie in its row or in chunks."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -119,12 +120,12 @@ def read(
 
 def stacks(connection: Connection, rows: list[Row]) -> Iterator[tuple[list[int], np.ndarray]]:
     """Numeric rows in groups of one length and type: their places in `rows`, and (rows, time, channels)."""
-    groups: dict[tuple[int, str], list[int]] = {}
+    groups: dict[tuple[int, str], list[int]] = defaultdict(list)
     for place, row in enumerate(rows):
         if row.data is None:
             yield [place], read(connection, row, timed=False)[0].reshape(1, row.length, -1)
         else:
-            groups.setdefault((row.length, row.dtype), []).append(place)
+            groups[row.length, row.dtype].append(place)
     for (length, dtype), places in groups.items():
         data = b"".join([rows[place].data for place in places])  # type: ignore[misc]
         yield places, np.frombuffer(data, dtype).reshape(len(places), length, -1)
