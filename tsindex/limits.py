@@ -10,4 +10,5 @@ META_DEPTH = 32
 FILTER_DEPTH = 32
 WORD_SEGMENTS = 4096
 ALPHABET = 26
-TABLE_CELLS = 10**11  # of one DTW, LCSS or LCS table
+TABLE_CELLS = 10**11  # of one LCS table, which is filled 64 cells at a time
+WARPING_CELLS = 10**10  # within the band of one DTW or LCSS table, times its channels
