@@ -2,19 +2,24 @@
 
 import numpy as np
 
-from tsindex.kernels.compiler import kernel
+from tsindex.kernels.compiler import inner_kernel, kernel
 
 WORDS = 4  # machine words whose additions overlap in one pass
 OVER = ("max", "mean", "min")
 
 
-@kernel
+@inner_kernel
+def whole(first: int, second: int, over: int) -> float:
+    """What the LCS of two lengths is a share of, for a place in OVER."""
+    return (first + second) / 2 if over == 1 else float(max(first, second) if over == 0 else min(first, second))
+
+
+@inner_kernel
 def distance(common: int, first: int, second: int, over: int) -> float:
-    """(d − L) / d for two lengths and a place in OVER. Nothing is at 0 from nothing, and at 1 from the rest."""
+    """An empty word is at 0 from another, and at 1 from the rest."""
     if first == 0 or second == 0:
         return 0.0 if first == second else 1.0
-    whole = (first + second) / 2 if over == 1 else float(max(first, second) if over == 0 else min(first, second))
-    return (whole - common) / whole
+    return (whole(first, second, over) - common) / whole(first, second, over)
 
 
 @kernel

@@ -20,10 +20,15 @@ from tsindex.symbols import Symbols
 # Queries that pass over a block together share its match bits: at most so many, so long and so varied.
 GROUP_QUERIES, GROUP_LENGTH, GROUP_LETTERS = 64, 4096, 64
 THREAD_CELLS = 1 << 18  # less work than this, in cells of whole blocks, is done before a second thread wakes
-TICKET_CELLS = 1 << 14
+TICKET_BLOCKS, TICKET_CELLS = 15, 1 << 14
 ITEM_CELLS, ITEM_SYMBOLS = 1 << 26, 1 << 22  # rows that are compared one by one go to a thread in such shares
 
 _recipe = lru_cache(64)(WordsRecipe)
+
+
+class _Query(NamedTuple):
+    symbols: Symbols
+    known: dict[float, float]  # the distances that the scan has found, by key
 
 
 class _Target(NamedTuple):
@@ -37,21 +42,22 @@ class _Group:
     def __init__(self, numbers: list[int], queries: list[Symbols]) -> None:
         self.numbers, self.numbering = numbers, symbols.Numbering()
         padded: list[int] = []
-        places, end = [], 0
+        places = []
         for number in numbers:
             query = queries[number]
+            places.append((number, len(padded), len(query)))
             padded += [-1] * (-len(query) % slices.STRIP)
             padded += map(self.numbering.__getitem__, query)
-            places.append((number, end := len(padded), len(query)))
         self.text = (np.array(padded, np.int64) + 1) * slices.SHEET
         self.places = np.array(places, np.int64)
-        self.length, self.total = places[len(places) // 2][2], end + 1
+        self.length, self.total = places[len(places) // 2][2], len(padded) + 1
 
     def plan(self, words: Words) -> tuple[np.ndarray, np.ndarray, int, np.ndarray]:
         """For one segment: the letters' numbers, the blocks from the nearest length on, blocks a ticket, tickets."""
         letters = np.array([-1, *(words.numbers.get(letter, -1) for letter in self.numbering)], np.int64)
-        order = np.abs(words.longest - self.length).argsort(kind="stable")
-        return letters, order, 1 + TICKET_CELLS // (self.total * words.widest), np.zeros(1, np.int64)
+        order = words.mixed[np.abs(words.longest[words.mixed] - self.length).argsort(kind="stable")]
+        run = 1 + min(TICKET_BLOCKS // len(self.numbers), TICKET_CELLS // (self.total * words.widest))
+        return letters, order, run, np.zeros(1, np.int64)
 
 
 def _groups(queries: list[Symbols]) -> list[_Group]:
@@ -72,15 +78,14 @@ def _groups(queries: list[Symbols]) -> list[_Group]:
 class LCSMeasure(Measure):
     needs_words = True
 
-    def prepare(self, queries: list[Any]) -> list[Symbols]:
-        settings = self.snapshot.settings
-        if settings.symbolic:
-            return queries
-        return subsequence.spell(queries[0][None] if len(queries) == 1 else np.array(queries, np.float64), settings)
+    def prepare(self, queries: list[Any]) -> list[_Query]:
+        if not self.snapshot.settings.symbolic:
+            queries = subsequence.spell(np.array(queries, np.float64), self.snapshot.settings)
+        return [_Query(query, {}) for query in queries]
 
-    def screen(self, selections: list[Selection], queries: list[Symbols], shortlist: Shortlist) -> None:
-        targets = [self._target(selection, max(map(len, queries))) for selection in selections]
-        groups, over = _groups(queries), OVER.index(self.metric.over)
+    def screen(self, selections: list[Selection], queries: list[_Query], shortlist: Shortlist) -> None:
+        groups, over = _groups([query.symbols for query in queries]), OVER.index(self.metric.over)
+        targets = [self._target(selection, int(groups[0].places[0, 2])) for selection in selections]
         cells = sum(len(words.planes) for words, _ in targets) * slices.STRIP * sum(group.total for group in groups)
         workers = min(threads.count(), 1 + cells // THREAD_CELLS)
         plans = [[group.plan(words) for words, _ in targets] for group in groups]
@@ -105,6 +110,8 @@ class LCSMeasure(Measure):
             except BaseException:
                 stopped = True
                 raise
+            for number, heap in zip(group.numbers, heaps.tolist(), strict=True):
+                queries[number].known.update(heap)
             best = np.empty((*heaps.shape[:2], 3))
             best[:, :, 0], best[:, :, 1:] = group.places[:, :1], heaps
             shortlist.found.append(best[heaps[:, :, 0] < np.inf])
@@ -131,7 +138,13 @@ class LCSMeasure(Measure):
             return samples.read(self.snapshot.connection, row, timed=False)[0]
         return symbols.of_channels(contents.word(self.snapshot, row), self.channels, settings)
 
-    def distances(self, query: Symbols, rows: list[Row]) -> np.ndarray:
+    def distances(self, query: _Query, rows: list[Row]) -> np.ndarray:
+        if unknown := [row for row in rows if row.key not in query.known]:
+            found = self._compare(query.symbols, unknown).tolist()
+            query.known.update(zip([row.key for row in unknown], found, strict=True))
+        return np.array([query.known.pop(row.key) for row in rows])
+
+    def _compare(self, query: Symbols, rows: list[Row]) -> np.ndarray:
         found: list[np.ndarray] = []
         shares: list[list[Symbols]] = [[]]
         held = 0
@@ -144,4 +157,4 @@ class LCSMeasure(Measure):
                     shares = []
                 shares.append([])
                 held = 0
-        return found[0] if len(found) == 1 else np.concatenate(found)
+        return np.concatenate(found)

@@ -68,7 +68,8 @@ def aligned_pairs(a: Symbols, b: Symbols) -> np.ndarray:
         half = len(first) // 2
         before, after = prefix_lengths(first[:half], second), prefix_lengths(first[half:][::-1], second[::-1])
         cut = int((before + after[::-1]).argmax())
-        return np.concatenate([align(first[:half], second[:cut]), align(first[half:], second[cut:]) + [half, cut]])
+        rest = align(first[half:], second[cut:]) + np.array([half, cut])
+        return np.concatenate([align(first[:half], second[:cut]), rest])
 
     return np.ascontiguousarray(align(*sides))
 

@@ -19,13 +19,16 @@ SHORT = 256  # a block of longer words has planes only if it holds FEWEST of the
 FEWEST = 24
 LONGEST = 1 << 15  # a longer word is read from its row
 
+SORTED_BITS = 32  # of the first letters
+GOLDEN = (5**0.5 - 1) / 2
+
 
 class Words:
-    """Rows lie in *slots*, by length and then by key. Block b has the slots from `starts[b]` to `starts[b + 1]`.
+    """Rows lie in *slots*, by length and then by their first letters: words that begin alike fail a query together.
 
-    Its letters are in the strips from `strips[b]` to `strips[b + 1]` of `planes`, which is (strips, bits of a
-    letter, STRIP × BLOCK bits). The number after the alphabet's last fills up short words. A block may have no
-    strips, and then only the lengths of its words are known.
+    Block b has the slots from `starts[b]` to `starts[b + 1]`, and the strips from `strips[b]` to `strips[b + 1]` of
+    `planes`, which is (strips, bits of a letter, STRIP × BLOCK bits). The number after the alphabet's last fills up
+    short words. A block may have no strips, and then only the lengths of its words are known.
     """
 
     def __init__(self, arrays: Arrays, keys: np.ndarray) -> None:
@@ -42,6 +45,8 @@ class Words:
             raise ValueError("the strips of a block do not fit its words")
         least_keys = np.minimum.reduceat(self.keys, starts[:-1])
         self.blocks = np.stack([starts[:-1], strips[:-1], np.diff(strips), shortest, self.longest, least_keys], 1)
+        # An order that samples the sorted words evenly, so that a scan has a good threshold early.
+        self.mixed = np.argsort(np.arange(len(self.blocks)) * GOLDEN % 1)
         self.widest = int(self.longest.max(initial=1))
 
     def open(self, mask: np.ndarray | None) -> np.ndarray:
@@ -106,7 +111,13 @@ class _WordsBuilder(Builder):
 
     def finish(self) -> Arrays:
         live, filler = self._source.live, len(self._numbering)
-        positions = live[np.lexsort((self._lengths[live], ~self._known[live]))]
+        letters = np.concatenate([*self._letters, np.zeros(LONGEST, np.uint8)])
+        self._letters.clear()
+        held = self._lengths * self._known
+        offsets, beginnings, bits = np.cumsum(held) - held, np.zeros(len(held), np.int64), max(1, filler.bit_length())
+        for place in range(SORTED_BITS // bits):
+            beginnings = beginnings << bits | letters[place:].take(offsets) * (place < held)
+        positions = live[np.lexsort((beginnings[live], self._lengths[live], ~self._known[live]))]
         lengths, known = self._lengths[positions], int(self._known.sum())
         starts = np.array([0, *_cuts(lengths[:known]), *(known + end for end in _cuts(lengths[known:]))], np.int64)
         shortest, longest = lengths[starts[:-1]], lengths[starts[1:] - 1]
@@ -115,21 +126,17 @@ class _WordsBuilder(Builder):
         strips = np.cumsum([0, *widths // STRIP], dtype=np.int64)
         depth = max(1, filler - 1 + bool((shortest < widths).any())).bit_length()
 
-        letters = np.concatenate([*self._letters, np.zeros(LONGEST, np.uint8)])
-        self._letters.clear()
-        held = self._lengths * self._known
-        offsets = (np.cumsum(held) - held)[positions]
         planes = aligned((int(strips[-1]), depth, STRIP * BLOCK // 8), np.uint8)
         for block in np.flatnonzero(widths).tolist():
             slots, width = slice(starts[block], starts[block + 1]), int(widths[block])
-            words = sliding_window_view(letters, width)[offsets[slots]]
+            words = sliding_window_view(letters, width)[offsets[positions[slots]]]
             if shortest[block] < width:
                 words[np.arange(width) >= lengths[slots, None]] = filler
             columns = np.zeros((width, BLOCK), letters.dtype)
             columns[:, : len(words)] = words.T
             for plane in range(depth):
-                bits = np.packbits(columns & (1 << plane), bitorder="little")
-                planes[strips[block] : strips[block + 1], plane] = bits.reshape(width // STRIP, -1)
+                packed = np.packbits(columns & (1 << plane), bitorder="little")
+                planes[strips[block] : strips[block + 1], plane] = packed.reshape(width // STRIP, -1)
         return {
             "positions": positions.astype(np.int32),
             "lengths": lengths,
