@@ -44,16 +44,23 @@ class Scan:
         if lower is None or not len(places):
             return
         windows = Windows(strip.positions(places), lower, np.full(len(places), self.scanner.exact))
-        leaders = pool.leaders(windows)
-        self._measure(strip, windows, leaders)
-        pool.witness(windows.take(leaders))
-        windows = pool.under_bar(windows)
+        windows = self._narrow(strip, windows)
+        if len(windows.positions) and not self.scanner.exact:
+            sharper = self.scanner.sharpen(strip, strip.places(windows.positions), windows.values, pool.bar[0])
+            if sharper is not None:
+                np.copyto(windows.values, sharper, where=~windows.known)
+                windows = self._narrow(strip, windows)
         if not self.scanner.exact and not pool.has_room(len(windows.positions)):
             self._measure(strip, windows, np.flatnonzero(~windows.known))
-            windows = pool.under_bar(windows)
-            pool.witness(windows.take(pool.leaders(windows)))
-            windows = pool.under_bar(windows)
+            windows = self._narrow(strip, pool.under_bar(windows))
         pool.add(windows)
+
+    def _narrow(self, strip: Strip, windows: Windows) -> Windows:
+        """Lower the bar by the most promising windows, and drop those that are then above it."""
+        leaders = self.pool.leaders(windows)
+        self._measure(strip, windows, leaders[~windows.known[leaders]])
+        self.pool.witness(windows.take(leaders))
+        return self.pool.under_bar(windows)
 
     def _distances(self, strip: Strip, positions: np.ndarray) -> np.ndarray:
         self._counts.append((0, 0, 0, 0, len(positions)))

@@ -27,6 +27,10 @@ class Scanner(ABC):
         Only windows in `runs` may be listed. These are (start, stop) rows of places; there is at least one.
         """
 
+    def sharpen(self, strip: Strip, places: np.ndarray, lower: np.ndarray, limit: float) -> np.ndarray | None:
+        """Tighter bounds for what a screen has left within `limit`, if that is cheaper than measuring it."""
+        return None
+
     def measure(self, strip: Strip, places: np.ndarray, limit: float) -> np.ndarray:
         """The exact distances of the windows at ascending places. Any value above `limit` may stand for another."""
         raise NotImplementedError
