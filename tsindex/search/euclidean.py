@@ -1,5 +1,6 @@
 """Euclidean and spectrum distances: faiss gives the first threshold, and the sweep proves what lies within it."""
 
+import math
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -37,7 +38,12 @@ class EuclideanMeasure(NumericMeasure):
     def _recipe(self, length: int) -> CodesRecipe:
         return _recipe(length, self.channels, isinstance(self.metric, Spectrum))
 
+    def _is_flat(self, query: np.ndarray) -> bool:
+        return self.snapshot.settings.normalize and query[0, 0] == 0 and not query.any()
+
     def between(self, query: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        if self._is_flat(query):  # exactly, so that rounding does not break what is a tie
+            return np.sqrt(rows.shape[2] * rows.any(axis=2).sum(axis=1))
         if not isinstance(self.metric, Spectrum):
             return series.euclidean_rows(query.ravel(), rows.reshape(len(rows), -1))
         # One at a time: an FFT of many rows may round each by its place, and equal rows must tie.
@@ -55,8 +61,21 @@ class EuclideanMeasure(NumericMeasure):
         targets = [target for target in targets if target.codes.slots]
         if shortlist.candidates:
             _take_candidates(targets, shortlist, shortlist.candidates)
-        else:
-            _sweep(targets, shortlist)
+            return
+        # A flat query is equally far from all rows without a flat channel. The sweep looks for the others alone.
+        flat = [query for query in range(len(queries)) if shortlist.k and self._is_flat(queries[query])]
+        tied = math.sqrt(queries[0].size)
+        nearer = math.sqrt(queries[0].size - queries.shape[2] / 2)
+        flat = [query for query in flat if shortlist.thresholds[query] > nearer]
+        for query in flat:
+            shortlist.thresholds[query] = nearer
+        _sweep(targets, shortlist)
+        for query in flat:
+            if shortlist.thresholds[query] == nearer:
+                shortlist.thresholds[query] = tied
+                listed = np.concatenate([found[found[:, 0] == query, 1] for found in shortlist.found] or [[]])
+                for selection in selections:
+                    shortlist.add(query, np.setdiff1d(selection.keys()[: shortlist.k + len(listed)], listed), tied)
 
     def _target(self, selection: Selection, recipe: CodesRecipe, vectors: np.ndarray, shortlist: Shortlist) -> _Target:
         codes = selection.part(self.snapshot.connection, recipe)
