@@ -25,12 +25,18 @@ def window(connection: Connection, settings: Settings, row: Row, start: int = 0,
     return Record(row.id, values, stamps and stamps.shown(), row.meta, names and list(names))
 
 
+def _spelled(time: Any, otherwise: str = "") -> str:
+    if isinstance(time, np.datetime64):
+        return str(np.datetime_as_string(time, "auto"))
+    return otherwise if time is None else str(time)
+
+
 def _tick(time: Any, like: times.Times, row: Row) -> Any:
     """A user's time on the clock of a sequence. A date without a zone is taken in the sequence's zone."""
     given = times.parse([time], 1, f"the range in {row.id!r}")
     kinds = [{"M": "dates", "m": "durations"}.get(each.ticks.dtype.kind, "numbers") for each in (like, given)]
     if kinds[0] != kinds[1]:
-        raise InputError(f"the times of {row.id!r} are {kinds[0]}, and {time} is not one")
+        raise InputError(f"the times of {row.id!r} are {kinds[0]}, and {_spelled(time)} is not one")
     if given.zone and not like.zone:
         raise InputError(f"the times of {row.id!r} have no zone, so give {time} without one")
     if like.zone and not given.zone:
@@ -38,7 +44,7 @@ def _tick(time: Any, like: times.Times, row: Row) -> Any:
 
         local = pd.Timestamp(given.ticks[0]).tz_localize(like.shown().tz, ambiguous="NaT", nonexistent="shift_forward")
         if local is pd.NaT:
-            raise InputError(f"{time} comes twice in {like.zone}; add its offset from UTC, such as +01:00")
+            raise InputError(f"{_spelled(time)} comes twice in {like.zone}; add its offset from UTC, such as +01:00")
         return local.to_datetime64()
     return given.ticks[0]
 
@@ -62,7 +68,7 @@ def locate(connection: Connection, row: Row, first: Any, last: Any) -> tuple[int
             return start, chunk.start + int(inside.argmin())
     if start is None:
         raise InputError(
-            f"{row.id!r} has no sample from {'its start' if first is None else first} "
-            f"to {'its end' if last is None else last}; it runs from {beginning.shown()[0]} to {stamps.shown()[-1]}"
+            f"{row.id!r} has no sample from {_spelled(first, 'its start')} to {_spelled(last, 'its end')}; "
+            f"it runs from {_spelled(beginning.shown()[0])} to {_spelled(stamps.shown()[-1])}"
         )
     return start, row.length

@@ -3,7 +3,6 @@
 import dataclasses
 import inspect
 import io
-import re
 import sys
 from collections.abc import Callable
 from importlib import import_module
@@ -13,7 +12,7 @@ import typer
 from typer.core import TyperCommand
 from typer.main import get_command
 
-from tsindex.cli.console import say
+from tsindex.cli.console import say, with_options
 from tsindex.cli.options import GROUPS
 from tsindex.errors import Error
 
@@ -25,18 +24,6 @@ COMMANDS = {
 }  # fmt: skip
 
 _SECTIONS = ["Arguments", "Options", *GROUPS]
-
-# The library's messages name its arguments. These spell them as options.
-_SPELLINGS = {
-    r"\b[a-z_]+=(?:'[^']*'|\S*) \((--[a-z-]+(?: '[^']*'| [^\s)]+)?)\)": r"\1",
-    r"on_conflict 'skip' (.*) and 'replace'": r"--on-conflict skip \1 and --on-conflict replace",
-    r"length= in create or reindex": "`tsindex reindex --length N`",
-    r"tsindex\.create or ": "",
-    r", or Lp\(p\), DTW\(\), LCSS\(\) or LCS\(\)": ", lp",
-    r"(?<![\w'/-])(max_distance|max_gap|min_std|skip_rows|date_order|on_conflict)(?![\w'./])": lambda name: (
-        "--" + name[0].replace("_", "-")
-    ),
-}
 
 
 class _Command(TyperCommand):
@@ -60,7 +47,8 @@ class _Command(TyperCommand):
 
 def _flattened(function: Callable[..., None]) -> Callable[..., None]:
     """The command as typer needs it: each parameter that is a dataclass becomes the options that are its fields."""
-    parameters, groups = [], {}
+    parameters: list[inspect.Parameter] = []
+    groups = {}
     for name, parameter in inspect.signature(function).parameters.items():
         if dataclasses.is_dataclass(group := parameter.annotation):
             groups[name] = group
@@ -129,10 +117,7 @@ def run(arguments: list[str]) -> int:
     except BrokenPipeError:
         pass
     except Error as error:
-        message = str(error)
-        for pattern, spelling in _SPELLINGS.items():
-            message = re.sub(pattern, spelling, message)  # type: ignore[call-overload]
-        say(f"Error: {message}")
+        say(f"Error: {with_options(str(error))}")
     except OSError as error:
         say(f"Error: {f'{error.filename}: ' if error.filename else ''}{error.strerror or error}")
     except MemoryError:

@@ -13,7 +13,7 @@ from tsindex.cli.output import Answers, write_answers
 from tsindex.cli.queries import Source, gather
 from tsindex.cli.snippets import Range, duration
 from tsindex.errors import InputError, whole_number
-from tsindex.matches import Excerpt, Matches
+from tsindex.matches import EXCERPTS, Excerpt, Matches
 from tsindex.plot import picture_format
 from tsindex.records import Id
 
@@ -55,7 +55,7 @@ class Showing:
 
     def show(self, index: Any, answers: Answers, windows: bool) -> None:
         for _, matches in answers:
-            if self.format == Format.table or self.align or self.plot:
+            if self.format == Format.table or self.align:
                 _fetch_excerpts(index, matches)
             if self.align and matches:
                 matches.alignment()  # a metric that has none fails before anything is written
@@ -79,8 +79,10 @@ def _draw(answers: Answers, path: str) -> bool:
 
 
 def _fetch_excerpts(index: Any, matches: Matches) -> None:
-    """Read the values of matches that came without them."""
+    """Read the values of the later matches. Where fewer came with the answer, they are too long to show."""
     budget = SHAPE_VALUES
+    if len(matches.excerpts) < EXCERPTS - 1:  # --like takes one away
+        return
     for match in matches[len(matches.excerpts) : SHAPES]:
         start = match.offset or 0
         values = index.window(match.id, start, match.length and start + match.length).values
@@ -90,9 +92,9 @@ def _fetch_excerpts(index: Any, matches: Matches) -> None:
             break
 
 
-def _leave_out(matches: Matches, id: Id, k: int | None) -> None:
+def _leave_out(matches: Matches, id: Id | None, k: int | None) -> None:
     """Drop one sequence from an answer that was asked for one match more than `k`."""
-    place = matches.ids.index(id) if id in matches.ids else len(matches)
+    place = next((place for place, match in enumerate(matches) if match.id == id), len(matches))
     for column in (matches.matches, matches.keys, matches.excerpts):
         del column[place : place + 1]
         del column[k or len(column) :]

@@ -41,7 +41,8 @@ def _channels(record: Record) -> dict[str, np.ndarray]:
 
 
 def _describe(record: Record, offset: int) -> None:
-    room = int(min(width(), 100)) - 16
+    names = [*(f"meta.{field}" for field in record.meta or {}), *(record.channels or ()), "channel 0"]
+    room = max(16, int(min(width(), 100)) - max(map(len, names)) - 2)
     facts: dict[str, Any] = {"id": str(record.id), "length": extent(record.values), "offset": offset or None}
     if record.times is not None:
         facts["times"] = " to ".join(short_times([record.times[0], record.times[-1]]))
@@ -58,13 +59,18 @@ def _describe(record: Record, offset: int) -> None:
     write_facts(facts)
 
 
+def _cells(values: Any) -> Any:
+    """Values for CSV, where a missing one is an empty cell."""
+    return (
+        [value if value == value else None for value in (values * 1).tolist()]
+        if isinstance(values, np.ndarray)
+        else values
+    )
+
+
 def _rows(record: Record, columns: list[Any]) -> Iterator[Any]:
     for start in range(0, len(record.values), _BLOCK):
-        block = [column[start : start + _BLOCK] for column in columns]
-        block = [
-            np.where(part == part, part.astype(object), None) if isinstance(part, np.ndarray) else part
-            for part in block
-        ]
+        block: list[Any] = [_cells(column[start : start + _BLOCK]) for column in columns]
         if record.times is not None:
             block.insert(0, map(plain_time, record.times[start : start + _BLOCK]))
         yield from zip(*block, strict=True)

@@ -8,7 +8,7 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext, supp
 from typing import TYPE_CHECKING, Any
 
 import tsindex
-from tsindex.cli.console import compiling, say
+from tsindex.cli.console import compiling
 from tsindex.cli.options import Place
 from tsindex.errors import InputError
 
@@ -38,7 +38,12 @@ def _refuse_scheduler(place: Place) -> None:
 def opened(place: Place, readonly: bool = True) -> Iterator["Index"]:
     """The index at DB. A folder of shards has the same methods."""
     if os.path.isdir(place.db):
-        with tsindex.cluster.connect(place.scheduler) as client, tsindex.cluster.open(place.db, client=client) as index:
+        if not any(name == "register.db" or name.startswith("shard-") for name in os.listdir(place.db)):
+            raise InputError(f"{place.db} is a folder without shards, and so no index; the index comes first")
+        with (
+            tsindex.cluster.connect(place.scheduler) as client,
+            tsindex.cluster.open(place.db, client=client, readonly=readonly, **_waiting(place)) as index,
+        ):
             yield index
     else:
         _refuse_scheduler(place)
@@ -93,29 +98,26 @@ def _publish(draft: str, path: str) -> bool:
 
 @contextmanager
 def created_shards(place: Place, settings: dict[str, Any], shards: int) -> Iterator["Index"]:
-    """A new folder of shards, which goes again if the block fails before anything is stored."""
+    """A new folder of shards, which goes again if the block fails and nothing was ever stored in it."""
     existed = os.path.exists(place.db)
-    with tsindex.cluster.connect(place.scheduler) as client:
-        index = tsindex.cluster.create(place.db, shards=shards, client=client, **settings)
+    with (
+        tsindex.cluster.connect(place.scheduler) as client,
+        tsindex.cluster.create(place.db, shards=shards, client=client, **settings, **_waiting(place)) as index,
+    ):
         try:
-            with index:
-                yield index
+            yield index
         except BaseException:
-            with tsindex.cluster.open(place.db, client=client) as left:
-                stored = len(left)
-            if stored:
-                say(f"{place.db} keeps the {stored:,} sequences stored so far; --on-conflict skip completes it")
-            else:
-                shutil.rmtree(place.db)
+            if index._settings().kind is None:
+                shutil.rmtree(place.db, ignore_errors=True)
                 if existed:
-                    os.mkdir(place.db)
+                    os.makedirs(place.db, exist_ok=True)
             raise
 
 
 def check_target(target: str, place: Place) -> None:
     """Refuse, before any work, a file that cannot be written or that is the index itself."""
     path, db = os.path.realpath(os.path.expanduser(target)), os.path.realpath(place.db)
-    if path == db or (os.path.isfile(path) and os.path.dirname(path) == db and not path.endswith((".png", ".svg"))):
+    if os.path.exists(path) and os.path.exists(db) and os.path.samefile(path, db):
         raise InputError(f"writing {target} would destroy the index; name another file")
     if not os.path.exists(target) and not os.path.isdir(os.path.dirname(path)):
         raise InputError(f"{target} cannot be written: there is no folder {os.path.dirname(path)}")

@@ -88,8 +88,12 @@ class Files:
         bool, option("Leave out files that cannot be read.", None, "--skip-bad-files", group=FILES)
     ] = False
 
-    def keywords(self) -> dict[str, Any]:
-        return asdict(self) | {name: listed(getattr(self, name)) for name in ("time", "id", "columns")}
+    def keywords(self, settings: Any = None) -> dict[str, Any]:
+        """The arguments of `read`. For an index with these `settings` and several channels, columns are channels."""
+        given = asdict(self) | {name: listed(getattr(self, name)) for name in ("time", "id", "columns")}
+        if self.layout is None and settings and settings.kind == "numeric" and settings.channels > 1:
+            given["layout"] = "channels"
+        return given
 
 
 @dataclass

@@ -11,14 +11,14 @@ import sys
 from collections.abc import Iterable
 from typing import Any
 
-from tsindex.cli.console import say
+from tsindex.cli.console import say, with_options
 from tsindex.cli.options import Format
 from tsindex.display import tables
 from tsindex.display.text import BLOCKS, plain_time, printable
 from tsindex.matches import Match, Matches
 from tsindex.records import Id
 
-Answers = list[tuple[Id, Matches]]  # each with the name of its query
+Answers = list[tuple[Id | None, Matches]]  # each with the name of its query
 
 _IN_ASCII = str.maketrans(BLOCKS + "…", "_.,-~=*#~")
 _NUMBER = re.compile(r"[-+]?[0-9]+(\.[0-9]+)?([eE][-+]?[0-9]+)?")
@@ -88,7 +88,7 @@ def write_csv(heading: list[str], rows: Iterable[Iterable[Any]]) -> None:
     writer.writerows(map(cell, row) for row in rows)
 
 
-def _fields(name: Id, rank: int, match: Match) -> dict[str, Any]:
+def _fields(name: Id | None, rank: int, match: Match) -> dict[str, Any]:
     return {
         "query": name, "rank": rank, "id": match.id, "distance": match.distance, "offset": match.offset,
         "length": match.length, "start": plain_time(match.start), "end": plain_time(match.end),
@@ -136,4 +136,6 @@ def _why_empty(matches: Matches) -> str:
         return "the index is empty"
     if matches.stats.get("filtered") == 0:
         return "no sequence passes --where"
-    return matches.note or "nothing is near enough"
+    if matches.stats.get("returned") and not matches.note:
+        return "no other sequence qualifies"
+    return with_options(matches.note or "nothing is within --max-distance")

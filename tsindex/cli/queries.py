@@ -8,9 +8,9 @@ from typing import Annotated, Any
 import numpy as np
 
 import tsindex
+from tsindex.cli.console import report_skipped
 from tsindex.cli.options import Channels, Files, argument, listed, option
 from tsindex.cli.snippets import Range, cut, with_channels
-from tsindex.cli.writing import report_skipped
 from tsindex.errors import InputError
 from tsindex.records import Record
 
@@ -41,18 +41,6 @@ def _literal(text: str, kind: str | None) -> Any:
         raise InputError(f"--query {text!r:.60} cannot be read: this index holds {example}") from None
 
 
-def _from_file(path: str, files: Files, settings: Any) -> list[Record]:
-    def read(**assumed: Any) -> list[Record]:
-        reading = tsindex.read(path, **files.keywords() | assumed)
-        records = list(reading)
-        report_skipped(reading)
-        return records
-
-    if files.layout is None and settings.kind == "numeric" and settings.channels > 1:
-        return read(layout="channels")
-    return read()
-
-
 def gather(index: Any, source: Source, span: Range, files: Files) -> tuple[list[Record], int]:
     """The queries, each with its name as its id, and for --like the offset at which it was cut."""
     settings, offset = index._settings(), 0
@@ -65,7 +53,9 @@ def gather(index: Any, source: Source, span: Range, files: Files) -> tuple[list[
         assert source.file is not None
         if not os.path.exists(source.file) and source.file in index:
             raise InputError(f"{source.file}: no such file; to ask with the stored sequence, put --like before it")
-        records = _from_file(source.file, files, settings)
+        reading = tsindex.read(source.file, **files.keywords(settings))
+        records = list(reading)
+        report_skipped(reading)
     if not records:
         raise InputError(f"{source.file} gave no query")
     return [with_channels(record, source.channels, settings.names) for record in records], offset

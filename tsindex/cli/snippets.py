@@ -58,7 +58,7 @@ def _time(text: str | None, name: str, kind: str, date_order: str | None) -> Any
             return span if isinstance(span, np.timedelta64) else duration(f"{span}s", name)
         return dates.parse_clock([text])[0] if ":" in text else int(text) if _is_whole(text) else float(text)
     except (cells.BadCell, ValueError):
-        example = "a date such as '2024-03-01 14:30'" if kind == "M" else "a number, as this sequence's times are"
+        example = "a plain date such as '2024-03-01 14:30'" if kind == "M" else "a number, as this sequence's times are"
         raise InputError(f"{name} {text!r:.60} is neither an offset nor {example}") from None
 
 

@@ -6,13 +6,11 @@ from typing import Annotated, Any
 
 import tsindex
 from tsindex.cli import where as conditions
-from tsindex.cli.console import progress, say
+from tsindex.cli.console import progress, report_skipped, say
 from tsindex.cli.opening import created_file, created_shards, is_sharded, is_vacant, opened, running_kernels
 from tsindex.cli.options import INDEX, Choices, Files, Place, Where, argument, option
 from tsindex.display.text import byte_size, counted
 from tsindex.errors import InputError, NotFound
-
-MOST_SKIPPED = 20  # bad files that are listed by name
 
 
 @dataclass
@@ -26,18 +24,14 @@ class Creation:
 def _require_settings(index: Any, place: Place, chosen: dict[str, Any], creation: Creation) -> None:
     """Options that describe a new index must agree with one that exists."""
     settings = index._settings()
-    settings.insist_on(settings.choose(**chosen), place.db)
+    try:
+        settings.insist_on(settings.choose(**chosen), place.db)
+    except InputError as error:
+        raise InputError(str(error).replace("open it as it is", "leave the option out")) from None
     if creation.shards not in (None, index.info().get("shards") if is_sharded(index) else None):
         raise InputError(f"{place.db} exists, and not with {creation.shards} shards; leave --shards out")
     if creation.no_wal and settings.wal:
         raise InputError(f"{place.db} exists, and was made without --no-wal; export it and add it to a new index")
-
-
-def report_skipped(reading: Any) -> None:
-    for path, cause in list(reading.skipped.items())[:MOST_SKIPPED]:
-        say(f"Skipped {path}: {cause}")
-    if len(reading.skipped) > MOST_SKIPPED:
-        say(f"Skipped {len(reading.skipped) - MOST_SKIPPED:,} more")
 
 
 def _store(index: Any, reading: Any, on_conflict: str) -> int:
@@ -51,11 +45,15 @@ def _store(index: Any, reading: Any, on_conflict: str) -> int:
 
     def gauge() -> tuple[int, int | None, str]:
         files = reading.files_total if reading.files_done < reading.files_total > 1 else None
-        words = f"{reading.files_done:,} of {files:,} files, " if files else ""
-        return reading.files_done, files, words + counted(count, "sequence")
+        words = [
+            f"{reading.files_done:,} of {files:,} files" if files else "",
+            counted(count, "sequence") if count else "",
+        ]
+        return reading.files_done, files, ", ".join(filter(None, words))
 
     with running_kernels(index), progress("Adding", gauge):
-        return len(index.add(counting(), on_conflict=on_conflict))
+        # The workers of a folder of shards read the files themselves, if they get the reading as it is.
+        return len(index.add(reading if is_sharded(index) else counting(), on_conflict=on_conflict))
 
 
 def add(
@@ -78,7 +76,6 @@ def add(
       tsindex add gait.db walks/ --layout channels --on-conflict skip
     """
     chosen, new = choices.keywords(), is_vacant(place.db)
-    reading = tsindex.read(paths, **files.keywords())
     if not new:
         target = opened(place, readonly=False)
     elif creation.shards is not None:
@@ -89,6 +86,7 @@ def add(
         if not new:
             _require_settings(index, place, chosen, creation)
         before = len(index)
+        reading = tsindex.read(paths, **files.keywords(index._settings()))
         given = _store(index, reading, on_conflict)
         report_skipped(reading)
         if not given:

@@ -57,7 +57,9 @@ def extent(values: Values) -> str:
 
 
 def metric_name(metric: Metric) -> str:
-    return next((name for name, named in NAMED.items() if named == metric), repr(metric))
+    given = ", ".join(f"{name} {value}" for name, value in vars(metric).items() if value is not None)
+    spelled = f"{type(metric).__name__.lower()} ({given})"
+    return next((name for name, named in NAMED.items() if named == metric), spelled)
 
 
 def plain_time(time: Any) -> str | float | None:
@@ -78,9 +80,10 @@ def short_times(times: list[Any]) -> list[str]:
     """Times for reading, without the seconds or the clock where these are zero in all of them."""
     plain = [plain_time(time) for time in times]
     dates = [time for time in plain if isinstance(time, str)]
-    idle = next((end for end in ("T00:00:00", ":00") if all(date[:19].endswith(end) for date in dates)), "")
-    if any("." in date or (len(date) > 19 and "T" in idle) for date in dates):
-        idle = "" if any("." in date for date in dates) else ":00"
+    if all(date.endswith("T00:00:00") for date in dates):
+        idle = "T00:00:00"
+    else:
+        idle = ":00" if all(date[16:19] == ":00" and "." not in date for date in dates) else ""
 
     def short(time: str | float | None) -> str:
         if isinstance(time, str):

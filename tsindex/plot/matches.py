@@ -19,7 +19,7 @@ from tsindex.plot import canvas, picture_format, series, symbols
 MOST_MATCHES = 12
 MOST_QUERIES = 4
 WIDTH = 11.0  # inches
-LETTERS_AN_INCH = 12  # of a title
+LETTERS_AN_INCH = 14  # of a title
 _KEY_COLUMNS = 5
 
 
@@ -106,7 +106,7 @@ def _draw_numbers(part: SubFigure, section: Section) -> None:
             panels[1].set_title(caption, loc="right", color="0.4", fontsize="small")
     if section.two_abreast and section.count % 2:
         grid[-1, -1].remove()
-    colors = {"query": canvas.QUERY, "match": canvas.MATCH}
+    colors = {"query": canvas.QUERY, "match" if twofold else f"match, both {scale}": canvas.MATCH}
     colors |= {"recording": canvas.SURROUNDINGS} if section.windows else {}
     handles = [Line2D([], [], color=color, label=label) for label, color in colors.items()]
     part.legend(handles=handles, loc="upper right", ncols=3, borderaxespad=0.4)
@@ -125,11 +125,13 @@ def _draw_symbols(part: SubFigure, section: Section) -> None:
 
 def _draw(part: SubFigure, section: Section) -> None:
     matches = section.matches
-    title = (f"{shortened(printable(section.name), 40)}: " if section.name else "") + heading(matches)
+    title = heading(matches)
     if section.count < len(matches):
         title += f"; the first {section.count}" if section.count else "; too long to draw"
     if section.count and section.numeric and len(matches.question.channels) > series.MOST_CHANNELS:
         title += f"; {series.MOST_CHANNELS} of {len(matches.question.channels)} channels"
+    if section.name:  # in the room that the legend leaves
+        title = f"{shortened(printable(section.name), max(12, 82 - len(title)))}: {title}"
     if not section.count:
         part.text(0.5, 0.5, title, ha="center", va="center", wrap=True)
         return

@@ -25,7 +25,7 @@ def representations(
     `segments` is for PAA and SAX, `k` for the DFT, and `pieces` and `method` for PLA. By default they are
     32, 16 and 16, or as many as a short series allows.
     """
-    from tsindex.plot.canvas import new_figure
+    from tsindex.plot.canvas import new_figure, outline
 
     rows = Rows.of(x)
     if not rows.single:
@@ -47,14 +47,15 @@ def representations(
     ]
     shown = [series, represent.znormalize(series), series, series]
     for panel, heading, values in zip(panels, headings, shown, strict=True):
-        panel.plot(values, color="0.6", linewidth=1)
+        panel.plot(kept := outline(values), values[kept], color="0.6", linewidth=1)
         panel.set_title(heading, loc="left", fontsize="medium")
         panel.spines[["top", "right"]].set_visible(False)
 
     bounds = np.linspace(-0.5, length - 0.5, segments + 1)
     panels[0].stairs(means, bounds, baseline=None, color="tab:blue", linewidth=1.6, zorder=3)
     _draw_word(panels[1], word, bounds, alphabet)
-    panels[2].plot(spectrum.reconstruct(), color="tab:green")
+    waves = spectrum.reconstruct()
+    panels[2].plot(kept := outline(waves), waves[kept], color="tab:green")
     _draw_lines(panels[3], lines)
     panels[3].set(xlabel="sample", xlim=bounds[[0, -1]])
     if title is not None:

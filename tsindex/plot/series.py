@@ -66,7 +66,8 @@ def spectra(panel: Axes, query: np.ndarray, match: np.ndarray, names: list[str])
     ours, theirs = (np.abs(np.fft.rfft(side, axis=0, norm="ortho")) for side in (query, match))
     overlay(panel, ours, theirs, names, None)
     panel.set_xscale("symlog", linthresh=10, linscale=1.5)
-    panel.xaxis.set_major_formatter("{x:g}")
+    ticks = [0, 2, 4, 6, 8, *(step * 10**power for power in range(1, 9) for step in (1, 3))]
+    panel.set_xticks(ticks, [f"{tick:,}" for tick in ticks])
     panel.set_xlim(0, max(1, len(ours) - 1))
 
 
