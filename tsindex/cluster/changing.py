@@ -12,7 +12,8 @@ import numpy as np
 
 from tsindex.cluster import pieces, reads, writes
 from tsindex.cluster.folder import Folder, Register
-from tsindex.cluster.pieces import Piece, Summary
+from tsindex.cluster.pieces import Piece, Place, Summary
+from tsindex.cluster.sources import is_open
 from tsindex.cluster.workers import Workers, task
 from tsindex.errors import Error
 from tsindex.ingest.batches import BATCH_ROWS
@@ -22,6 +23,8 @@ from tsindex.records import Id
 from tsindex.settings import Settings
 from tsindex.store.rows import batch_size
 from tsindex.store.state import Ledger
+
+Round = tuple[list[Any], list[Summary]]  # Pieces or their futures, and what each holds
 
 
 class Change:
@@ -67,26 +70,28 @@ class Change:
         return self._workers.gather([self._workers.submit(task(pieces.summary), future) for future in some])
 
     def add(self, rounds: Iterator[list[Any]], on_conflict: str) -> list[Id]:
-        checked: Iterable[tuple[list[Any], list[Summary]]] = ((some, self._summaries(some)) for some in rounds)
-        if on_conflict == "replace" and self.register.settings.kind:
+        checked: Iterable[Round] = ((some, self._summaries(some)) for some in rounds)
+        settings = self.register.settings
+        replacing = on_conflict == "replace" and not is_open(settings)  # else there is no row to replace
+        if replacing:
             # What is replaced cannot be brought back, so all of the data is checked before any is stored.
             checked = list(checked)
-            self.register.settings = _widest(self.register.settings, (each for _, own in checked for each in own))
+            self.register.settings = _widest(settings, (each for _, own in checked for each in own))
         try:
-            return self._add(checked, on_conflict)
-        except Error:
-            self.register = self._folder.read()
+            return self._add(checked, settings, on_conflict, replacing)
+        except Exception:
             with suppress(Error):  # the next write tries again
+                self.register = self._folder.read()
                 self.undo()
             raise
 
-    def _add(self, checked: Iterable[tuple[list[Any], list[Summary]]], on_conflict: str) -> list[Id]:
+    def _add(self, checked: Iterable[Round], settings: Settings, on_conflict: str, replacing: bool) -> list[Id]:
         register = self.register
-        counter = Ledger(register.settings, next_key=register.next_key, next_id=register.next_id)
+        counter = Ledger(settings, next_key=register.next_key, next_id=register.next_id)
         added: list[Id] = []
         for round, (some, summaries) in enumerate(checked):
             if not round:
-                register.unfinished = "replace" if on_conflict == "replace" and register.settings.kind else "add"
+                register.unfinished = "replace" if replacing else "add"
                 begun = self._begin()
             parcels: dict[int, list[Any]] = {}
             settings = _widest(counter.settings, summaries)
@@ -97,7 +102,7 @@ class Change:
                 ids = number(counter, summary.ids)[0]
                 counter.next_key += len(ids)
                 added += ids
-                for shard, parcel in self._split(begun, piece, ids, *start, (counter.next_key, counter.next_id)):
+                for shard, parcel in self._split(begun, piece, ids, start, (counter.next_key, counter.next_id)):
                     parcels.setdefault(shard, []).append(parcel)
             self._run(
                 {
@@ -113,11 +118,11 @@ class Change:
             self._folder.save(self.register)
         return added
 
-    def _split(self, register: Register, piece: Any, ids: list[Id], *place: Any) -> list[tuple[int, Any]]:
+    def _split(self, register: Register, piece: Any, ids: list[Id], start: Place, end: Place) -> list[tuple[int, Any]]:
         """The shards that get some of a piece, each with its parcel or the future of it."""
         if isinstance(piece, Piece):
-            return [(shard, own) for shard, own in enumerate(pieces.split(register, *place, piece)) if own.batches]
-        parcels = self._workers.submit(task(pieces.split, register, *place), piece)
+            return [(shard, own) for shard, own in enumerate(pieces.split(register, start, end, piece)) if own.batches]
+        parcels = self._workers.submit(task(pieces.split, register, start, end), piece)
         shards = range(register.shards) if len(ids) > register.shards else {register.shard_of(id) for id in ids}
         return [(shard, self._workers.submit(task(pieces.share, shard), parcels)) for shard in shards]
 
@@ -126,8 +131,7 @@ class Change:
         self.undo(rebuild=True)
         if needs_fitting(settings) and settings.kind == "numeric":
             settings = self._fitted(settings)
-        if settings != self.register.settings:
-            self.register.settings, self.register.layout = settings, self.register.write + 1
+        self.register.settings = settings
         self.everywhere(writes.reindex)
 
     def _fitted(self, settings: Settings) -> Settings:

@@ -36,7 +36,6 @@ class Register:
     folder: str  # a random name that its shards share
     steps: list[list[int]]  # for each shard, the write and the round that it must have reached
     write: int = 0  # the number of the latest write to begin
-    layout: int = 0  # the number of the write that last changed the settings by reindex
     unfinished: str | None = None  # "add" while one has not ended, or "replace" if it may replace rows
 
     @property
@@ -60,7 +59,6 @@ class Membership:
     step: list[int]  # the write and the round that it took last
     history: list[str]  # random names of its latest commits
     result: Any = None  # of that step, for a task that runs again
-    layout: int = 0
     shown: int = 0  # rows below this key have replaced others, so they show before their add has ended
 
 

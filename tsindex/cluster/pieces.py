@@ -15,6 +15,8 @@ from tsindex.records import Id
 from tsindex.settings import Settings
 from tsindex.store.state import Ledger
 
+Place = tuple[int, int]  # the next key and the next id
+
 
 class Summary(NamedTuple):
     """What the client needs of a piece to hand out keys and ids, and to return them."""
@@ -72,13 +74,13 @@ def _picker(places: list[int]) -> Callable[[Any], Any]:
     return lambda column: column[places] if isinstance(column, np.ndarray) else [column[place] for place in places]
 
 
-def split(register: Register, next_key: int, next_id: int, expected: tuple[int, int], piece: Piece) -> list[Parcel]:
-    """A parcel for each shard. `expected` is the next key and id after the piece, as the client has counted."""
-    counter = Ledger(piece.settings, next_key=next_key, next_id=next_id)
+def split(register: Register, start: Place, end: Place, piece: Piece) -> list[Parcel]:
+    """A parcel for each shard. `end` is where the piece should end, as the client has counted."""
+    counter = Ledger(piece.settings, next_key=start[0], next_id=start[1])
     parcels = [Parcel([]) for _ in range(register.shards)]
     # So many batches together leave each shard with about one of the usual size.
-    for start in range(0, len(piece.batches), register.shards):
-        some = piece.batches[start : start + register.shards]
+    for first in range(0, len(piece.batches), register.shards):
+        some = piece.batches[first : first + register.shards]
         ids = number(counter, _joined(some, "ids"))[0]
         columns = _joined(some, "values"), ids, _joined(some, "times"), _joined(some, "metas")
         shares: dict[int, list[int]] = {}
@@ -89,7 +91,7 @@ def split(register: Register, next_key: int, next_id: int, expected: tuple[int, 
             keys = [counter.next_key + place for place in places]
             parcels[shard].batches.append(Batch(values, own_ids, times, metas, keys))
         counter.next_key += len(ids)
-    if (counter.next_key, counter.next_id) != expected:  # Dask read the piece again for a lost worker
+    if (counter.next_key, counter.next_id) != end:  # Dask read the piece again for a lost worker
         raise InputError("the data changed while it was being added; add it again when it is at rest")
     return parcels
 

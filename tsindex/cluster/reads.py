@@ -16,13 +16,13 @@ from tsindex.search.asking import Cut
 from tsindex.store import codec, rows, samples
 
 
-def _each(register: Register, numbers: range, any_layout: bool = False) -> Iterator[Shard]:
+def _each(register: Register, numbers: range, any_settings: bool = False) -> Iterator[Shard]:
     keep_only(register, numbers)
-    return (Shard(register, number, any_layout) for number in numbers)
+    return (Shard(register, number, any_settings) for number in numbers)
 
 
-def verify(register: Register, any_layout: bool, numbers: range) -> None:
-    for _ in _each(register, numbers, any_layout):
+def verify(register: Register, any_settings: bool, numbers: range) -> None:
+    for _ in _each(register, numbers, any_settings):
         pass
 
 
@@ -101,7 +101,7 @@ def longest(register: Register, where: Any, numbers: range) -> int:
 def leading_keys(register: Register, count: int, numbers: range) -> tuple[np.ndarray, int]:
     """The first `count` keys of these shards and their greatest length, from the rows alone."""
     keys, longest = np.empty(0, np.int64), 0
-    for shard in _each(register, numbers, any_layout=True):
+    for shard in _each(register, numbers, any_settings=True):
         with shard._database.connection() as connection:
             found, lengths = rows.lengths(connection).T
         keys, longest = np.union1d(keys, found[:count])[:count], max(longest, int(lengths.max(initial=0)))
@@ -111,7 +111,7 @@ def leading_keys(register: Register, count: int, numbers: range) -> tuple[np.nda
 def leading_values(register: Register, last: int, longest: int, numbers: range) -> list[tuple[int, Any]]:
     """The key and the values of each row up to the key `last`."""
     found = []
-    for shard in _each(register, numbers, any_layout=True):
+    for shard in _each(register, numbers, any_settings=True):
         with shard._database.connection() as connection:
             keys = rows.lengths(connection)[:, 0]
             stored = chain.from_iterable(rows.scan(connection, keys[keys <= last], longest))

@@ -10,7 +10,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from tsindex.cluster.folder import File, Folder, Membership, Register
-from tsindex.errors import StorageError
+from tsindex.errors import InputError, StorageError
 from tsindex.index import Index
 from tsindex.segments.segment import Selection
 from tsindex.segments.snapshot import Snapshot
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from tsindex.ingest.writer import Writer
 
 HISTORY = 16  # commits that a worker may miss and still keep a shard's segments
+MOVED_SECONDS = 60  # a shard that is at home elsewhere stays so long, in case it comes back
 IDLE_SECONDS = 3600  # a shard unused for so long makes way when another is opened
 
 _files: dict[str, tuple[File, float]] = {}  # by path, with the time of last use
@@ -42,8 +43,9 @@ def keep_only(register: Register, numbers: range) -> None:
     """Let go of the folder's shards that are now at home on other workers."""
     kept = {register.file(number) for number in numbers}
     with _files_lock:
-        for path in [path for path in _files if path not in kept and os.path.dirname(path) == register.path]:
-            del _files[path]
+        for path, (_, used) in list(_files.items()):
+            if path not in kept and os.path.dirname(path) == register.path and time.monotonic() - used > MOVED_SECONDS:
+                del _files[path]
 
 
 class Committed(Snapshot):
@@ -51,7 +53,7 @@ class Committed(Snapshot):
 
     def __init__(self, whole: Snapshot, limit: int) -> None:
         vars(self).update(vars(whole))
-        self._limit = limit
+        self._limit, self.kept = limit, {}  # what is worked out from these rows must not outlive the limit
         self.count = sum(selection.count for selection in self.select())
 
     def select(self, where: object = None) -> list[Selection]:
@@ -69,10 +71,11 @@ class Committed(Snapshot):
 class Shard(Index):
     """One task's view of a shard, which refuses a file that is not the one the register means."""
 
-    def __init__(self, register: Register, number: int, any_layout: bool = False) -> None:
-        self.register, self.number, self._any_layout = register, number, any_layout
+    def __init__(self, register: Register, number: int, any_settings: bool = False) -> None:
+        self.register, self.number, self._any_settings = register, number, any_settings
         self._opened, ledger = _file(register.file(number), register.timeout).current()
         self.path, self._database, self._catalog = self._opened.path, self._opened._database, self._opened._catalog
+        self.settings = ledger.settings
         self.membership(ledger)
 
     def membership(self, ledger: Ledger) -> Membership:
@@ -86,8 +89,11 @@ class Shard(Index):
             raise StorageError(f"{self.path} is older than its folder; restore the whole folder from one copy")
         if member.step[0] > register.write and member.step[0] > Folder(register.path, register.timeout).read().write:
             raise StorageError(f"{self.path} is newer than its register; restore the whole folder from one copy")
-        if member.layout != register.layout and not self._any_layout:
-            raise StorageError(f"a reindex of {register.path} has not ended; wait for it, or run reindex again")
+        try:
+            if not self._any_settings:
+                ledger.settings.insist_on(register.settings, self.path)
+        except InputError:
+            raise StorageError(f"a reindex of {register.path} has not ended; wait, or run reindex again") from None
         return member
 
     def limit(self, snapshot: Snapshot) -> int:
@@ -98,6 +104,8 @@ class Shard(Index):
     def _reading(self) -> Iterator[Snapshot]:
         with super()._reading() as snapshot:
             limit = self.limit(snapshot)
+            if self.register.settings.kind is None:  # a first add fixes nothing before it ends
+                snapshot.settings = self.register.settings
             yield Committed(snapshot, limit) if snapshot.generation.ledger.next_key > limit else snapshot
 
     def change(self, round: int, work: Callable[["Writer", Membership], Any], trust_derived: bool = True) -> Any:

@@ -37,7 +37,7 @@ def _groups(items: Iterable[Any], size: Callable[[Any], int], most: float) -> It
         yield group
 
 
-def _is_open(settings: Settings) -> bool:
+def is_open(settings: Settings) -> bool:
     """Whether the leading sequences have yet to fix something that all pieces must share."""
     return settings.kind is None or (needs_fitting(settings) and not settings.symbolic)
 
@@ -64,7 +64,7 @@ def _from_array(workers: Workers, array: Any, ids: Any, meta: Any, settings: Set
             array = array.copy().compute_chunk_sizes()
     array = array.rechunk(dict.fromkeys(range(1, array.ndim), -1))
     row_values = int(np.prod(array.shape[1:]))
-    if _is_open(settings):
+    if is_open(settings):
         head = array[: FIT_BATCHES * batch_size(row_values) if needs_fitting(settings) else 1]
         [settings] = workers.gather(workers.compute([dask.delayed(task(_fixed_by, settings), pure=False)(head)]))
     counts = array.chunks[0]
@@ -82,9 +82,10 @@ def _from_array(workers: Workers, array: Any, ids: Any, meta: Any, settings: Set
 
 def _unread_files(data: Any) -> list[Source]:
     """The files of a `read` that has not begun, if the workers can read every one of them."""
-    if not isinstance(data, Reading) or inspect.getgeneratorstate(data._records) != inspect.GEN_CREATED:
+    records: Any = data._records if isinstance(data, Reading) else None
+    if records is None or inspect.getgeneratorstate(records) != inspect.GEN_CREATED:
         return []
-    sources = inspect.getgeneratorlocals(data._records)["sources"]
+    sources = inspect.getgeneratorlocals(records)["sources"]
     # A path such as /dev/stdin means another file in another process.
     private = ("/dev/std", "/dev/fd/", "/proc/")
     shared = all(os.path.isfile(source.path) and not source.path.startswith(private) for source in sources)
@@ -122,7 +123,7 @@ def _from_files(workers: Workers, reading: Reading, given: list[Source], setting
         source.path = os.path.abspath(source.path)
     as_given = {source.path: old.path for source, old in zip(sources, given, strict=True)}
     sizes = {source.path: max(FILE_BYTES, os.path.getsize(source.path)) for source in sources}
-    if _is_open(settings):
+    if is_open(settings):
         [settings] = workers.gather([workers.submit(task(_fixed_by_files, settings, sources))])
     count = len(workers.addresses())
     piece_bytes = min(PIECE_BYTES, sum(sizes.values()) / (2 * count))
@@ -141,7 +142,7 @@ def _from_files(workers: Workers, reading: Reading, given: list[Source], setting
         yield futures
     if reading.how or reading.skipped:
         reading.passed_over += doubtful
-        reading._records.close()
+        reading._records.close()  # type: ignore[attr-defined]
     else:  # files that count as data only where there is nothing else
         reading.files_done = 0
         yield from _from_client(reading, None, None, settings)

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import threading
 import warnings
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
@@ -12,11 +13,18 @@ from typing import Any
 from tsindex.errors import Error, InputError, StorageError
 from tsindex.kernels import threads
 
+
+class MissingExtra(Error, ImportError):
+    """Dask is not installed."""
+
+
 try:
     import dask
     import distributed
 except ImportError as error:
-    raise Error("a folder of shards needs Dask, the extra `cluster`: pip install 'tsindex[cluster]'") from error
+    raise MissingExtra("a folder of shards needs Dask, the extra `cluster`: pip install 'tsindex[cluster]'") from error
+
+_one_sender = threading.Lock()  # the filters of warnings belong to all threads
 
 
 @contextmanager
@@ -28,7 +36,7 @@ def connect(address: str | None = None) -> Iterator[distributed.Client]:
             with dask.config.set({"distributed.scheduler.work-stealing": False}):
                 cluster = distributed.LocalCluster(
                     n_workers=(processes := min(threads.count(), 8)), threads_per_worker=threads.count() // processes,
-                    host="127.0.0.1", dashboard_address=None, silence_logs=logging.CRITICAL, 
+                    host="127.0.0.1", dashboard_address=None, silence_logs=logging.CRITICAL,
                     scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},  # or its status page takes a fixed port
                 )  # fmt: skip
             stack.enter_context(cluster)
@@ -63,16 +71,25 @@ def task(function: Callable[..., Any], *arguments: Any) -> Callable[..., Any]:
 @contextmanager
 def _explained() -> Iterator[None]:
     try:
-        with warnings.catch_warnings():
-            # Scattered data, which this warning advises, would be lost with its worker.
-            warnings.filterwarnings("ignore", "Sending large graph")
-            yield
+        yield
     except distributed.KilledWorker as error:
         raise StorageError(
             "one task has taken several workers down, most likely for lack of memory; give the workers more"
         ) from error
     except (CancelledError, distributed.comm.CommClosedError, distributed.client.ClosedClientError) as error:
         raise StorageError(f"the connection to the Dask scheduler is gone ({error}); connect again") from error
+
+
+@contextmanager
+def _sending() -> Iterator[None]:
+    with _explained(), _one_sender, warnings.catch_warnings():
+        # Scattered data, which this warning advises, would be lost with its worker.
+        warnings.filterwarnings("ignore", "Sending large graph")
+        try:
+            yield
+        except TypeError as error:
+            cause = error.__cause__ or error
+            raise InputError(f"an argument cannot be sent to the workers: {cause}; give arrays and lists") from error
 
 
 class Workers:
@@ -97,13 +114,13 @@ class Workers:
 
     def submit(self, work: Callable[..., Any], *inputs: Any, home: str | None = None) -> Any:
         """Start a `task`. It goes to another worker than `home` if that one is lost."""
-        with _explained():
+        with _sending():
             return self.client.submit(
                 work, *inputs, pure=False, workers=home and [home], allow_other_workers=home is not None
             )
 
     def compute(self, delayed: list[Any]) -> list[Any]:
-        with _explained():
+        with _sending():
             return self.client.compute(delayed)
 
     def gather(self, futures: list[Any]) -> list[Any]:

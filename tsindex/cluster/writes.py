@@ -3,6 +3,8 @@
 from itertools import chain
 from typing import Any
 
+import numpy as np
+
 from tsindex.cluster.folder import Membership, Register
 from tsindex.cluster.pieces import Parcel
 from tsindex.cluster.shard import Shard
@@ -29,6 +31,8 @@ def undo(register: Register, number: int, rebuild: bool) -> int:
     A row that may have replaced another stays, since the other is gone. One with an id from the register's
     next id on is new, and running the add again must find its number free.
     """
+    shard = Shard(register, number)
+    rebuild = rebuild or shard.settings != register.settings
 
     def work(writer: Writer, member: Membership) -> int:
         writer.ledger.settings = register.settings
@@ -37,14 +41,15 @@ def undo(register: Register, number: int, rebuild: bool) -> int:
             keys = keys[keys >= register.next_key]
             if register.unfinished == "replace":
                 added = chain.from_iterable(rows.scan(writer.connection, keys, 4096))
-                keys = [row.key for row in added if type(row.stored_id) is int and row.stored_id >= register.next_id]
+                new = [row.key for row in added if type(row.stored_id) is int and row.stored_id >= register.next_id]
+                keys = np.array(new, np.int64)
             for span in threads.spans(len(keys), 65536):
-                writer._remove([int(key) for key in keys[span]])
+                writer._remove(keys[span].tolist())
         if rebuild:
             writer.reindex({})
         return writer.ledger.next_key
 
-    return Shard(register, number).change(0, work, trust_derived=not rebuild)
+    return shard.change(0, work, trust_derived=not rebuild)
 
 
 def append(register: Register, number: int, id: Id, values: Any, times: Any) -> None:
@@ -63,7 +68,7 @@ def compact(register: Register, number: int) -> None:
 
 def reindex(register: Register, number: int) -> None:
     def work(writer: Writer, member: Membership) -> None:
-        writer.ledger.settings, member.layout = register.settings, register.layout
+        writer.ledger.settings = register.settings
         writer.reindex({})
 
-    Shard(register, number, any_layout=True).change(0, work, trust_derived=False)
+    Shard(register, number, any_settings=True).change(0, work, trust_derived=False)
