@@ -32,7 +32,7 @@ def machine() -> str:
 
     from tsindex.kernels import threads
 
-    installed = {package.name: package.version for package in metadata.distributions()}
+    installed = {package.name.lower(): package.version for package in metadata.distributions()}
     versions = ", ".join(f"{name} {installed[name]}" for name in PACKAGES if name in installed)
     processor = os.environ.get("NUMBA_CPU_NAME") or binding.get_host_cpu_name()
     return f"{processor}, {threads.count()} threads, Python {platform.python_version()}, {versions}"

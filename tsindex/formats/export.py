@@ -10,7 +10,7 @@ from typing import IO, Any
 import numpy as np
 
 from tsindex.errors import InputError
-from tsindex.records import Record
+from tsindex.records import Record, Tokens
 
 _VERSION = 1
 
@@ -106,6 +106,7 @@ def restore(item: dict[str, Any]) -> Record:
     if item["tsindex"] != _VERSION:
         raise ValueError("it was written by a newer version")
     values = item["symbols"] if "symbols" in item else _array(item["values"], item["dtype"])
+    values = Tokens(values) if isinstance(values, list) else values
     times = item.get("times")
     if "zone" in item:
         from tsindex.formats.dates import with_zone

@@ -23,11 +23,15 @@ def kernel(function: Callable[..., Any]) -> Any:
     return _compile(function, fastmath=False)
 
 
-def inner_kernel(function: Callable[..., Any]) -> Any:
+def inner_kernel(function: Callable[..., Any], inline: bool = False) -> Any:
     """A kernel that only kernels call, and that allocates nothing: its arrays need no reference counts."""
-    return numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, no_cpython_wrapper=True, _nrt=False)(
-        function
-    )
+    hidden = {"no_cfunc_wrapper": True, "no_cpython_wrapper": True, "_nrt": False}
+    return numba.njit(nogil=True, error_model="numpy", forceinline=inline, **hidden)(function)
+
+
+def inlined_kernel(function: Callable[..., Any]) -> Any:
+    """An inner kernel that becomes part of its caller, so that lanes stay in registers."""
+    return inner_kernel(function, inline=True)
 
 
 def reordering_kernel(function: Callable[..., Any]) -> Any:

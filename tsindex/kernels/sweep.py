@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tsindex.kernels.codebook import BLOCK, CELL, ERROR, FAN, NORM, SCALE, Codebook, slack
-from tsindex.kernels.compiler import inner_kernel, kernel
+from tsindex.kernels.compiler import inlined_kernel, inner_kernel, kernel
 from tsindex.kernels.dot import QUERY_LIMIT, add_dots
 from tsindex.kernels.lanes import (
     absolute,
@@ -22,7 +22,9 @@ from tsindex.kernels.lanes import (
     lowest_bit,
     maximum,
     nearest,
+    ones,
     prefetch,
+    smallest,
     splat,
     store,
     take_ticket,
@@ -47,6 +49,8 @@ class Scratch(NamedTuple):
     gaps: np.ndarray  # (queries, FAN) float32: squared distances to the blocks' boxes
     active: np.ndarray  # (queries,) int64: those that reach into the cell come first
     quads: np.ndarray  # (width,) uint8
+    digits: np.ndarray  # (width,) int8
+    products: np.ndarray  # (BLOCK,) float32
 
 
 @inner_kernel
@@ -104,14 +108,51 @@ def _centre_on(book: Codebook, cell: int, points: np.ndarray, query: int, scratc
     plan[query, 0, OWN] = after
 
 
+@inlined_kernel
+def _within(book: Codebook, block: int, products: Any, unknown: Any, own: float, reach: float) -> int:
+    """A bit for each slot that may lie within `reach`, by |y − z|² = |y|² + |z|² − 2 y·z.
+
+    `own` is |y|². The product y·z is at most `products` times a slot's scale plus `unknown` times its norm.
+    """
+    figures, keep = book.figures, np.float32(1 - 4 * slack(book.centres.shape[1]))
+    norms = load(figures, (block * 3 + NORM) * BLOCK, BLOCK)
+    most = products * load(figures, (block * 3 + SCALE) * BLOCK, BLOCK) + unknown * norms
+    limit = load(figures, (block * 3 + ERROR) * BLOCK, BLOCK) + reach
+    return bits((norms * norms + own) * keep - most * 2 <= limit * limit)
+
+
+@inner_kernel
+def _sharpen(book: Codebook, block: int, points: np.ndarray, query: int, scratch: Scratch, reach: float) -> int:
+    """Test a block again, with what rounding took from the query as a second digit."""
+    width, cell, plan, digits = points.shape[1], block // FAN, scratch.plan, scratch.digits
+    products, errors, start = splat(np.float32(0), BLOCK), splat(np.float32(0), 16), 0
+    for stage in range(len(book.ends)):
+        unit = plan[query, stage, STEP] / book.steps[cell, stage]
+        fine = unit * np.float32(0.5 / QUERY_LIMIT)
+        for axis in range(start, book.ends[stage], 16):
+            at = query * width + axis
+            code = convert(convert(load(scratch.letters, at, 16), np.int32), np.float32)
+            left = load(points, at, 16) - load(book.centres, cell * width + axis, 16) - code * unit
+            code = nearest(left * (np.float32(1) / fine))
+            store(digits, axis, convert(convert(code, np.int32), np.int8))
+            errors += (left - code * fine) * (left - code * fine)
+        sums = splat(np.int32(0), BLOCK)
+        for axis in range(start, book.ends[stage], 16):
+            sums = add_dots(sums, book.codes, (block * width + axis) * BLOCK, digits, axis)
+        products += convert(sums, np.float32) * (fine * book.steps[cell, stage])
+        start = book.ends[stage]
+    products += load(scratch.products, 0, BLOCK)
+    return _within(book, block, products, math.sqrt(total(errors)), plan[query, 0, OWN], reach)
+
+
 @inner_kernel
 def _scan_cell(book: Codebook, members: Members, aim: Aim, scratch: Scratch, cell: int, following: int,
                heaps: np.ndarray, thresholds: np.ndarray, counts: np.ndarray, busy: int, found: np.ndarray,
                used: int) -> int:  # fmt: skip
     """Compare a cell with the first `busy` active queries, add to the `used` rows of `found`, and count them."""
     codes, figures, tails, ends = book.codes, book.figures, book.tails, book.ends
-    letters, plan, pace, gaps, active, quads = scratch
-    width, stages, keep = letters.shape[1], len(ends), np.float32(1 - 4 * slack(letters.shape[1]))
+    letters, plan, pace, gaps, active = scratch.letters, scratch.plan, scratch.pace, scratch.gaps, scratch.active
+    width, stages = letters.shape[1], len(ends)
     wanted, allowed, reaching = np.uint64(0), bits(load(members.open, cell * FAN, FAN) != 0), 0
     for place in range(busy):
         query = active[place]
@@ -122,9 +163,12 @@ def _scan_cell(book: Codebook, members: Members, aim: Aim, scratch: Scratch, cel
             _centre_on(book, cell, aim.points, query, scratch)
             active[reaching], reaching, wanted = query, reaching + 1, wanted | near
 
+    # The nearest block goes first, since it tightens the threshold most.
+    squares = load(gaps, active[0] * FAN, FAN)
+    nearest_block = wanted & bits(squares == smallest(squares))
     while wanted:
-        block = cell * FAN + lowest_bit(wanted)
-        wanted &= wanted - np.uint64(1)
+        block = cell * FAN + lowest_bit(nearest_block if nearest_block else wanted)
+        wanted, nearest_block = wanted ^ np.uint64(1) << np.uint64(block - cell * FAN), np.uint64(0)
         # The next block is fetched in step with this one, and so about as deep as it will be read.
         ahead, fetched = cell * FAN + lowest_bit(wanted) if wanted else following * FAN, 0
         for line in range(0, 3 * BLOCK, 16):
@@ -145,22 +189,26 @@ def _scan_cell(book: Codebook, members: Members, aim: Aim, scratch: Scratch, cel
                     sums = add_dots(sums, codes, (block * width + axis) * BLOCK, letters, query * width + axis)
                 products += convert(sums, np.float32) * plan[query, stage, STEP]
                 prefetch(tails, (ahead * stages + stage) * BLOCK)
-                norms = load(figures, (block * 3 + NORM) * BLOCK, BLOCK)
                 tail = convert(convert(load(tails, (block * stages + stage) * BLOCK, BLOCK), np.int32), np.float32)
                 unknown = tail * plan[query, stage, REST] + plan[query, stage, MISS]
-                most = products * load(figures, (block * 3 + SCALE) * BLOCK, BLOCK) + unknown * norms
-                limit = load(figures, (block * 3 + ERROR) * BLOCK, BLOCK) + reach
-                alive &= bits((norms * norms + plan[query, 0, OWN]) * keep - most * 2 <= limit * limit)
+                alive &= _within(book, block, products, unknown, plan[query, 0, OWN], reach)
                 start, stage = ends[stage], stage + 1
             fetched = max(fetched, start)
             pace[query, MET] += 1
             pace[query, DROPPED] += alive == 0 and stage == pace[query, FIRST] + 1
             counts[query, 0] += BLOCK
+            sharpened = False
             while alive:
+                # Once there is a threshold, a second pass over the block is cheaper than decoding three slots.
+                if not sharpened and thresholds[query] < math.inf and total(ones(splat(alive, 1))) > 2:
+                    store(scratch.products, 0, products)
+                    reach = np.float32(thresholds[query] * aim.scale + aim.sizes[query, ROUNDING])
+                    alive, sharpened = alive & _sharpen(book, block, aim.points, query, scratch, reach), True
+                    continue
                 slot = block * BLOCK + lowest_bit(alive)
                 alive &= alive - np.uint64(1)
                 counts[query, 1] += 1
-                lower = refine(book, members, aim, query, slot, heaps, thresholds, quads)
+                lower = refine(book, members, aim, query, slot, heaps, thresholds, scratch.quads)
                 if lower <= thresholds[query]:
                     found[used, 0], found[used, 1], found[used, 2] = query, slot, lower
                     used += 1
@@ -200,7 +248,7 @@ def sweep(book: Codebook, members: Members, aim: Aim, tickets: np.ndarray, heaps
     scratch = Scratch(
         np.empty((count, width), np.int8), np.empty((count, len(book.ends), 4), np.float32),
         np.empty((count, 3), np.int64), np.empty((count, FAN), np.float32), np.empty(count, np.int64),
-        np.empty(width, np.uint8),
+        np.empty(width, np.uint8), np.empty(width, np.int8), np.empty(BLOCK, np.float32),
     )  # fmt: skip
     for query in range(count):
         scratch.pace[query, FIRST] = scratch.pace[query, MET] = 0

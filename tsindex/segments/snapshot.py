@@ -11,7 +11,8 @@ from tsindex.store.connection import Connection
 from tsindex.store.rows import Row
 from tsindex.store.state import Listing
 
-RECENT_BYTES = 8 << 20
+RECENT_BYTES = 32 << 20
+ROW_BYTES = 400  # what Python adds to a row
 
 
 class Generation:
@@ -71,14 +72,19 @@ class Snapshot:
         generation = self.generation
         recent = generation.recent
         if missing := [key for key in keys if key not in recent]:
+            if 50 * len(recent) > self.count and self._fits_in_memory():  # reading it whole costs far less a row
+                missing = [key for key in self.keys()[0].tolist() if key not in recent]
             fetched = rows.fetch(self.connection, missing)
             recent.update(zip(missing, fetched, strict=True))
-            generation.recent_bytes += sum(
-                [len(row[9] or "") + len(row[8] or "") + len(row[7] or "") + 400 for row in fetched]
-            )
+            sizes = [len(row.data or "") + len(row.times or "") + len(row.meta_json or "") for row in fetched]
+            generation.recent_bytes += sum(sizes) + ROW_BYTES * len(sizes)
             if generation.recent_bytes > RECENT_BYTES:
                 generation.recent, generation.recent_bytes = {}, 0
         return [recent[key] for key in keys]
+
+    def _fits_in_memory(self) -> bool:
+        room = RECENT_BYTES - ROW_BYTES * self.count
+        return room > 0 and self.connection.size() < room
 
     def keys(self, where: object = None) -> tuple[np.ndarray, int]:
         """The keys that pass a filter, ascending, and the most values that one of them holds."""
@@ -98,5 +104,8 @@ class Catalog:
     def snapshot(self, connection: Connection) -> Snapshot:
         stamp, generation = state.stamp(connection), self._latest
         if generation is None or generation.stamp != stamp:
-            generation = self._latest = Generation(connection, stamp, generation)
+            generation = Generation(connection, stamp, generation)
+            # A call that began before a commit must not displace what later calls have loaded.
+            if not self._latest or generation.ledger.generation >= self._latest.ledger.generation:
+                self._latest = generation
         return Snapshot(connection, generation, self._kept)
