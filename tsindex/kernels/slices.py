@@ -210,7 +210,7 @@ def _visit(
                     if away > thresholds[number]:
                         continue
                     if by_row or heaps.shape[1] == 0:
-                        found[used, 0], found[used, 1], found[used, 2] = number, keys[slot], away
+                        found[used, 0], found[used, 1], found[used, 2] = ~number if by_row else number, keys[slot], away
                         used += 1
                     else:
                         _offer(heaps, query, away, np.float64(keys[slot]))
@@ -229,8 +229,8 @@ def scan(
     `planes` is (strips, bits of a letter, SHEET). `letters` are the segment's numbers for the queries' letters, or
     −1, which the first always is. `text` has SHEET times places in `letters`, with zeros before each query that fill
     it up to whole strips. `queries` is (queries, 3), longest first: the number in `thresholds` and `counts`, the start
-    in `text` and the length. `heaps` is (queries, k, 2), and takes key and distance. Returns (number, key, lower
-    bound) of the rows that are left to be compared one by one and, where k is 0, of all within the threshold.
+    in `text` and the length. `heaps` is (queries, k, 2), and takes key and distance. Returns (~number, key, lower
+    bound) of rows that are left to be compared one by one and, where k is 0, (number, key, distance) of the others.
     """
     room = max(1, TABLE_SHEETS // len(letters)) if len(queries) > 1 else 1
     table = GAINS + (queries[0, 2] + 2 * STRIP) * COLUMN

@@ -1,6 +1,8 @@
 """LCS over words and symbols: a scan of every block whose lengths allow a match gives exact distances."""
 
+from collections.abc import Iterator
 from functools import lru_cache
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,7 +23,7 @@ from tsindex.symbols import Symbols
 GROUP_QUERIES, GROUP_LENGTH, GROUP_LETTERS = 64, 4096, 64
 THREAD_CELLS = 1 << 18  # less work than this, in cells of whole blocks, is done before a second thread wakes
 TICKET_BLOCKS, TICKET_CELLS = 15, 1 << 14
-ITEM_CELLS, ITEM_SYMBOLS = 1 << 26, 1 << 22  # rows that are compared one by one go to a thread in such shares
+SHARE_CELLS, SHARE_SYMBOLS = 1 << 25, 1 << 20  # rows that are compared one by one go to a thread in such shares
 
 _recipe = lru_cache(64)(WordsRecipe)
 
@@ -75,52 +77,66 @@ def _groups(queries: list[Symbols]) -> list[_Group]:
     return [_Group(numbers, queries) for numbers in members]
 
 
-class LCSMeasure(Measure):
-    needs_words = True
+class _Scan:
+    """The groups of one batch on their way through the segments. Several threads may draw one group's tickets."""
 
+    def __init__(self, groups: list[_Group], targets: list[_Target], over: int, shortlist: Shortlist) -> None:
+        self._groups, self._targets, self._over, self._shortlist = groups, targets, over, shortlist
+        self._plans = [[group.plan(words) for words, _ in targets] for group in groups]
+        self._stopped = False
+        self._listed: list[np.ndarray] = []
+
+    def run(self) -> tuple[np.ndarray, np.ndarray]:
+        """Rows as `slices.scan` lists them, and for each query the rows whose length allowed a match."""
+        groups, k = self._groups, self._shortlist.k
+        columns = slices.STRIP * sum(len(words.planes) for words, _ in self._targets)
+        workers = min(threads.count(), 1 + columns * sum(group.total for group in groups) // THREAD_CELLS)
+        items = [*range(len(groups))] * -(-workers // len(groups))
+        heaps, counts = zip(*(threads.each(self._work, items) if workers > 1 else map(self._work, items)), strict=True)
+        for place, group in enumerate(groups if k else []):
+            best = heaps[place]
+            if len(items) > len(groups):  # of the threads' ties, only the first can be matches
+                best = np.concatenate(heaps[place :: len(groups)], axis=1)
+                best = best[np.arange(len(best))[:, None], np.lexsort(best.transpose(2, 0, 1))[:, :k]]
+            found = np.empty((len(best), k, 3))
+            found[:, :, 0], found[:, :, 1:] = group.places[:, :1], best
+            self._listed.append(found[best[:, :, 0] < np.inf])
+        return np.concatenate([np.empty((0, 3)), *self._listed]), sum(counts[1:], counts[0])
+
+    def _work(self, place: int) -> tuple[np.ndarray, np.ndarray]:
+        group, thresholds = self._groups[place], self._shortlist.thresholds
+        heaps, counts = np.full((len(group.numbers), self._shortlist.k, 2), np.inf), np.zeros(len(thresholds), np.int64)
+        try:
+            for (words, open), (letters, order, run, tickets) in zip(self._targets, self._plans[place], strict=True):
+                while tickets[0] * run < len(order) and not self._stopped:
+                    found = slices.scan(
+                        words.planes, words.blocks, words.keys, words.lengths, open,
+                        letters, group.text, group.places, self._over, order, run, tickets, heaps, thresholds, counts,
+                    )  # fmt: skip
+                    if len(found):
+                        self._listed.append(found.copy())
+        except BaseException:
+            self._stopped = True
+            raise
+        return heaps, counts
+
+
+class LCSMeasure(Measure):
     def prepare(self, queries: list[Any]) -> list[_Query]:
         if not self.snapshot.settings.symbolic:
             queries = subsequence.spell(np.array(queries, np.float64), self.snapshot.settings)
         return [_Query(query, {}) for query in queries]
 
     def screen(self, selections: list[Selection], queries: list[_Query], shortlist: Shortlist) -> None:
-        groups, over = _groups([query.symbols for query in queries]), OVER.index(self.metric.over)
-        targets = [self._target(selection, int(groups[0].places[0, 2])) for selection in selections]
-        cells = sum(len(words.planes) for words, _ in targets) * slices.STRIP * sum(group.total for group in groups)
-        workers = min(threads.count(), 1 + cells // THREAD_CELLS)
-        plans = [[group.plan(words) for words, _ in targets] for group in groups]
-        stopped = False
-
-        def work(place: int) -> np.ndarray:
-            nonlocal stopped
-            group, counts = groups[place % len(groups)], np.zeros(len(queries), np.int64)
-            heaps = np.full((len(group.numbers), shortlist.k, 2), np.inf)
-            try:
-                for (words, open), (letters, order, run, tickets) in zip(
-                    targets, plans[place % len(groups)], strict=True
-                ):
-                    while tickets[0] * run < len(order) and not stopped:
-                        found = slices.scan(
-                            words.planes, words.blocks, words.keys, words.lengths, open,
-                            letters, group.text, group.places, over,
-                            order, run, tickets, heaps, shortlist.thresholds, counts,
-                        )  # fmt: skip
-                        if len(found):
-                            shortlist.found.append(found)
-            except BaseException:
-                stopped = True
-                raise
-            for number, heap in zip(group.numbers, heaps.tolist(), strict=True):
-                queries[number].known.update(heap)
-            best = np.empty((*heaps.shape[:2], 3))
-            best[:, :, 0], best[:, :, 1:] = group.places[:, :1], heaps
-            shortlist.found.append(best[heaps[:, :, 0] < np.inf])
-            return counts
-
-        # With fewer groups than threads, several threads draw one group's tickets.
-        items = range(len(groups) * -(-workers // len(groups)))
-        counts, *others = threads.each(work, items) if workers > 1 else map(work, items)
-        shortlist.stages["lengths"] = sum(others, counts)
+        longest = max(len(query.symbols) for query in queries)
+        targets = [self._target(selection, longest) for selection in selections]
+        scan = _Scan(_groups([query.symbols for query in queries]), targets, OVER.index(self.metric.over), shortlist)
+        found, shortlist.stages["lengths"] = scan.run()
+        exact = found[:, 0] >= 0
+        for number, key, distance in found[exact].tolist():
+            queries[int(number)].known[key] = distance
+        found[:, 0] = np.where(exact, found[:, 0], -1 - found[:, 0])
+        shortlist.found.append(found)
 
     def _target(self, selection: Selection, query_length: int) -> _Target:
         connection, settings = self.snapshot.connection, self.snapshot.settings
@@ -132,29 +148,31 @@ class LCSMeasure(Measure):
         words = selection.part(connection, _recipe(self.channels))
         return _Target(words, selection.memo(words, lambda: words.open(selection.mask)))
 
-    def _symbols(self, row: Row) -> Symbols:
-        settings = self.snapshot.settings
-        if row.dtype == "tokens":
-            return samples.read(self.snapshot.connection, row, timed=False)[0]
-        return symbols.of_channels(contents.word(self.snapshot, row), self.channels, settings)
-
     def distances(self, query: _Query, rows: list[Row]) -> np.ndarray:
         if unknown := [row for row in rows if row.key not in query.known]:
             found = self._compare(query.symbols, unknown).tolist()
             query.known.update(zip([row.key for row in unknown], found, strict=True))
         return np.array([query.known.pop(row.key) for row in rows])
 
-    def _compare(self, query: Symbols, rows: list[Row]) -> np.ndarray:
-        found: list[np.ndarray] = []
-        shares: list[list[Symbols]] = [[]]
-        held = 0
+    def _symbols(self, row: Row) -> Symbols:
+        connection, settings = self.snapshot.connection, self.snapshot.settings
+        if settings.symbolic:
+            return samples.read(connection, row, timed=False)[0]
+        [row] = stored_rows.fetch(connection, [row.key], words=True)
+        return symbols.of_channels(contents.word(self.snapshot, row), self.channels, settings)
+
+    def _shares(self, query: Symbols, rows: list[Row]) -> Iterator[list[Symbols]]:
+        share, held = [], 0
         for place, row in enumerate(rows, 1):
-            shares[-1].append(self._symbols(row))
-            held += len(shares[-1][-1])
-            if place == len(rows) or held >= min(ITEM_SYMBOLS, ITEM_CELLS // (len(query) + 1)):
-                if place == len(rows) or len(shares) == 2 * threads.count():
-                    found += threads.each(lambda some: subsequence.distances(query, some, self.metric.over), shares)
-                    shares = []
-                shares.append([])
-                held = 0
+            share.append(self._symbols(row))
+            held += len(share[-1])
+            if place == len(rows) or held >= min(SHARE_SYMBOLS, SHARE_CELLS // (len(query) + 1)):
+                yield share
+                share, held = [], 0
+
+    def _compare(self, query: Symbols, rows: list[Row]) -> np.ndarray:
+        """Distances to rows one by one. Only as many are in memory as keep the threads busy."""
+        shares, found = self._shares(query, rows), []
+        while some := list(islice(shares, 4 * threads.count())):
+            found += threads.each(lambda share: subsequence.distances(query, share, self.metric.over), some)
         return np.concatenate(found)
