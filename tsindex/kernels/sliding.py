@@ -9,7 +9,7 @@ import numpy as np
 
 from tsindex.kernels.compiler import kernel
 from tsindex.kernels.lanes import absolute, bits, load, lowest_bit, maximum, minimum, select, store
-from tsindex.kernels.series import sum_of, sum_of_squares, unit_scale
+from tsindex.kernels.series import extremes, sum_of, sum_of_squares, unit_scale
 
 WIDTH = 16  # the windows of a row are a multiple of this, and arrays by place are padded for a whole row
 FAINTEST = 2000.0  # a row serves no window whose norm is more than so many times below its own
@@ -125,6 +125,21 @@ def add_levels(shapes: np.ndarray, means: np.ndarray, spreads: np.ndarray, mean:
         wider = maximum(absolute(width - spread) - margin, 0) * factor
         shape = load(shapes, place, WIDTH) * (width * factor) * (2 * spread * factor)
         store(lower, place, minimum(1e37, load(lower, place, WIDTH) + apart * apart + wider * wider + shape))
+
+
+@kernel
+def least_of_each(lower: np.ndarray, runs: np.ndarray, size: int) -> np.ndarray:
+    """The place of the least bound in each `size` places of the (start, stop) `runs`."""
+    found, count = np.empty(len(runs) + len(lower) // size, np.int64), 0
+    for run in range(len(runs)):
+        for start in range(runs[run, 0], runs[run, 1], size):
+            some = lower[start : min(start + size, runs[run, 1])]
+            best, least = 0, extremes(some)[0]
+            while some[best] > least:
+                best += 1
+            found[count] = start + best
+            count += 1
+    return found[:count]
 
 
 @kernel

@@ -8,7 +8,6 @@ import scipy.fft
 
 from tsindex import forms
 from tsindex.kernels import series, sliding
-from tsindex.kernels.moments import moments
 from tsindex.matches import Question
 from tsindex.search.windows import sheets
 from tsindex.search.windows.numeric import NumericScanner
@@ -16,6 +15,7 @@ from tsindex.search.windows.strips import Strip
 
 BLUR = 1e-3  # float32 may not tell apart windows whose correlations with the query differ by less
 SHARPEN_COST = 8  # a float64 pass costs about as much as measuring so many values for each sample of a strip
+SCOUT_WINDOWS = 64  # a scout takes the best of each so many
 TINY = 1e-30  # taken off every bound, for what underflow may have added
 
 
@@ -42,16 +42,19 @@ class EuclideanScanner(NumericScanner):
         super().__init__(question)
         self._shapes = forms.condition(self.query.T[None], None, True)[0]
         self._single, self._double = _Precision(self._shapes, np.float32), None
-        self._moments = [[float(found[0]) for found in moments(line, self.length)] for line in self.query]
-        spread = max(spread for _, spread in self._moments)
-        self._spread = min(max(spread, 1e-290), 1e290) if spread else 1.0
-        self._unit = math.sqrt(2 * self.length) if self.normalize else math.sqrt(self.length) * self._spread
+        self._unit = math.sqrt(2 * self.length) if self.normalize else math.sqrt(self.length) * self.spread
 
     def between(self, rows: np.ndarray) -> np.ndarray:
         return series.euclidean_rows(self.query.ravel(), rows.reshape(len(rows), -1))
 
+    def scout(self, strip: Strip, runs: np.ndarray, limit: float) -> tuple[np.ndarray, np.ndarray]:
+        squares = strip.once("squares", lambda: self._squares(strip, self._single))
+        places = sliding.least_of_each(squares, runs, SCOUT_WINDOWS)
+        return places, self._roots(squares[places], self._single)
+
     def bound(self, strip: Strip, runs: np.ndarray, limit: float) -> tuple[np.ndarray, np.ndarray]:
-        squares, ratio = self._squares(strip, self._single), min(limit / self._unit, 1e19)
+        squares = strip.once("squares", lambda: self._squares(strip, self._single))
+        ratio = min(limit / self._unit, 1e19)
         places = sliding.within(squares, runs, (ratio * ratio + 2 * TINY) / (1 - self._single.slack) ** 2)
         return places, self._roots(squares[places], self._single)
 
@@ -81,7 +84,7 @@ class EuclideanScanner(NumericScanner):
         return squares
 
     def _add_shapes(self, sheet: sheets.Sheet, channel: int, precision: _Precision, shapes: np.ndarray) -> None:
-        unlike, flat = (1.0, 0.5) if self._moments[channel][1] else (0.5, 0.0)
+        unlike, flat = (1.0, 0.5) if self.moments[channel][1] else (0.5, 0.0)
         correlations = scipy.fft.irfft(sheet.spectra * precision.spectra[channel], norm="forward", workers=1)
         sliding.add_shapes(
             correlations, sheet.weights, sheet.starts, precision.error, unlike - precision.slack, flat, shapes
@@ -90,9 +93,9 @@ class EuclideanScanner(NumericScanner):
     def _add_levels(
         self, levels: sheets.Levels, channel: int, precision: _Precision, shapes: np.ndarray, squares: np.ndarray
     ) -> None:
-        mean, spread = self._moments[channel]
+        mean, spread = self.moments[channel]
         mean, spread = sheets.scaled(mean, levels.centre, levels.unit), sheets.scaled(spread, 0, levels.unit)
         # A float64 mean is rounded relative to its own size, before any centre is taken off.
         doubt = precision.slack * (abs(mean) + spread) + 1e-15 * (abs(levels.centre) / levels.unit) + TINY
-        factor = min(levels.unit / self._spread, sheets.FARTHEST)
+        factor = min(levels.unit / self.spread, sheets.FARTHEST)
         sliding.add_levels(shapes, levels.means, levels.spreads, mean, spread, precision.slack, doubt, factor, squares)

@@ -49,6 +49,11 @@ class Pool:
         self._room = max(WAITING, 8 * cut.k * (exclusion + 1)) if cut.k else math.inf
         self._lock = threading.Lock()
 
+    @property
+    def is_open(self) -> bool:
+        """Whether k windows are yet to set the bar."""
+        return bool(self.k) and self.bar[1] == LAST
+
     def limit(self, first: int) -> float:
         """The greatest distance at which a window at position `first` or later may be a match."""
         distance, position = self.bar

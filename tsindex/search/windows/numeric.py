@@ -1,9 +1,9 @@
 """What the scanners of numbers share: the conditioned query, flat queries, and exact distances to windows."""
 
 from abc import abstractmethod
+from collections.abc import Callable
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from tsindex import forms
 from tsindex.kernels import threads, twins
@@ -23,6 +23,10 @@ class NumericScanner(Scanner):
         self.normalize = question.settings.normalize
         self.query = forms.condition(np.asarray(question.values)[None], None, self.normalize)[0]  # (channels, time)
         self.exact = self.normalize and not self.query.any()
+        self.moments = [[float(found[0]) for found in moments(line, self.length)] for line in self.query]
+        spread = max(spread for _, spread in self.moments)
+        self.spread = min(max(spread, 1e-290), 1e290) if spread else 1.0  # a scale for raw differences
+        self.batch = BATCH_VALUES // self.query.size  # windows that are measured at a time
 
     def screen(self, strip: Strip, runs: np.ndarray, limit: float) -> tuple[np.ndarray, np.ndarray]:
         if not self.exact:
@@ -43,18 +47,26 @@ class NumericScanner(Scanner):
         """Exact distances to conditioned windows, (rows, channels, time) float64."""
 
     def measure(self, strip: Strip, places: np.ndarray, limit: float) -> np.ndarray:
-        if len(places) * self.length <= TWIN_COST * strip.size:
-            return self.measure_each(strip, places, limit)
-        firsts = self._first_twins(strip, places)
-        distinct, distances = np.flatnonzero(firsts == np.arange(len(places))), np.empty(len(places))
-        distances[distinct] = self.measure_each(strip, places[distinct], limit)
-        return distances[firsts]
+        return self.once_each(strip, places, 1, lambda distinct: self._measure_all(strip, distinct))
 
-    def measure_each(self, strip: Strip, places: np.ndarray, limit: float) -> np.ndarray:
-        """`measure`, with no search for repeats."""
-        windows = sliding_window_view(strip.values(), self.length, 0)  # (places, all channels, time)
+    def once_each(
+        self, strip: Strip, places: np.ndarray, cost: float, work: Callable[[np.ndarray], np.ndarray]
+    ) -> np.ndarray:
+        """`work(places)`, which has a `cost` for each value. Where that is much, repeated windows share a result."""
+        if len(places) * self.length * cost <= TWIN_COST * strip.size:
+            return work(places)
+        firsts = self._first_twins(strip, places)
+        distinct, results = np.flatnonzero(firsts == np.arange(len(places))), np.empty(len(places))
+        results[distinct] = work(places[distinct])
+        return results[firsts]
+
+    def _measure_all(self, strip: Strip, places: np.ndarray) -> np.ndarray:
+        values = strip.values()
+        shape, strides = (strip.size - self.length + 1, values.shape[1], self.length), values.strides
+        windows = np.ndarray(shape, values.dtype, values, 0, (*strides, strides[0]))  # overlapping views
         distances, columns = np.empty(len(places)), np.array(self.channels)
-        for span in threads.spans(len(places), BATCH_VALUES // self.query.size):
+        for span in threads.spans(len(places), self.batch):
+            strip.corpus.go_on()
             stack = windows[places[span, None], columns].transpose(0, 2, 1)
             distances[span] = self.between(forms.condition(stack, None, self.normalize))
         return distances

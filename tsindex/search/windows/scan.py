@@ -1,12 +1,15 @@
 """One pass of a scanner over the strips, and the exact distances that the pick then asks for."""
 
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
 
 from tsindex.kernels import threads
 from tsindex.search.windows import eligible
 from tsindex.search.windows.greedy import Pool, Windows
 from tsindex.search.windows.scanner import Scanner
-from tsindex.search.windows.strips import SPACING, Corpus, Strip
+from tsindex.search.windows.strips import SPACING, Corpus, Stopped, Strip
 
 STAGES = "windows", "unbroken", "eligible", "screened", "reranked"
 
@@ -23,9 +26,27 @@ class Scan:
     def run(self) -> tuple[Windows, dict[str, int]]:
         """The matches, and the windows left after each stage."""
         extents = self.corpus.plan.extents
-        threads.each(self._visit, [at for at, extent in enumerate(extents) if extent.longest >= self.rules.length])
+        self._each(self._visit, [at for at, extent in enumerate(extents) if extent.longest >= self.rules.length])
         picks = self.pool.settle(self._measure_anywhere)
         return picks, dict(zip(STAGES, map(sum, zip(*self._counts, strict=True)), strict=True))
+
+    def _each(self, work: Callable[[int], Any], numbers: list[int]) -> list[Any]:
+        """`threads.each`, where an error or Ctrl-C also ends the strips that other threads are in the middle of."""
+
+        def guarded(number: int) -> Any:
+            try:
+                return work(number)
+            except Stopped:
+                return None
+            except BaseException:
+                self.corpus.stop()
+                raise
+
+        try:
+            return threads.each(guarded, numbers)
+        except BaseException:
+            self.corpus.stop()
+            raise
 
     def _eligible(self, strip: Strip) -> eligible.Eligible:
         found, extent = eligible.eligible(strip, self.rules), strip.extent
@@ -38,11 +59,16 @@ class Scan:
     def _visit(self, number: int) -> None:
         pool, strip = self.pool, Strip(self.corpus, self.corpus.plan.extents[number])
         runs, counts = self._eligible(strip)
-        limit = pool.limit(int(self.corpus.plan.firsts[number]))
-        places, lower = self.scanner.screen(strip, runs, limit) if len(runs) and limit >= 0 else (runs[:0, 0], None)
-        self._counts.append((*counts, len(places), 0))
-        if lower is None or not len(places):
+        self._counts.append((*counts, 0, 0))
+        first = int(self.corpus.plan.firsts[number])
+        if not len(runs) or pool.limit(first) < 0:
             return
+        if pool.is_open and not self.scanner.exact and (scouted := self.scanner.scout(strip, runs, pool.bar[0])):
+            self._narrow(strip, Windows(strip.positions(scouted[0]), scouted[1], np.zeros(len(scouted[0]), np.bool_)))
+        places, lower = self.scanner.screen(strip, runs, max(0.0, pool.limit(first)))
+        if not len(places):
+            return
+        self._counts.append((0, 0, 0, len(places), 0))
         windows = Windows(strip.positions(places), lower, np.full(len(places), self.scanner.exact))
         windows = self._narrow(strip, windows)
         if len(windows.positions) and not self.scanner.exact:
@@ -78,4 +104,4 @@ class Scan:
         def measure(number: int) -> np.ndarray:
             return self._distances(Strip(self.corpus, plan.extents[number]), positions[cuts[number] : cuts[number + 1]])
 
-        return np.concatenate(threads.each(measure, np.flatnonzero(np.diff(cuts)).tolist()))
+        return np.concatenate(self._each(measure, np.flatnonzero(np.diff(cuts)).tolist()))

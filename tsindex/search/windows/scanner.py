@@ -27,6 +27,10 @@ class Scanner(ABC):
         Only windows in `runs` may be listed. These are (start, stop) rows of places; there is at least one.
         """
 
+    def scout(self, strip: Strip, runs: np.ndarray, limit: float) -> tuple[np.ndarray, np.ndarray] | None:
+        """Like `screen`, but just a few promising windows. They give the first limit, while there is none."""
+        return None
+
     def sharpen(self, strip: Strip, places: np.ndarray, lower: np.ndarray, limit: float) -> np.ndarray | None:
         """Tighter bounds for what a screen has left within `limit`, if that is cheaper than measuring it."""
         return None

@@ -82,12 +82,17 @@ def _plan(snapshot: Snapshot, where: Any, label: Hashable, size: int, halo: int)
     return Plan(keys, lengths, int(lengths.max()), extents, firsts)
 
 
+class Stopped(Exception):
+    """The query has failed on another thread."""
+
+
 class Corpus:
     """The sequences that one query runs over; at least one. Its threads share it."""
 
     def __init__(self, snapshot: Snapshot, where: Any, length: int) -> None:
         self.cache, self.connection = Cache(snapshot.kept), snapshot.connection
         self.reading = threading.Lock()  # the connection serves one thread at a time
+        self._stopped = False
         size = min(STRIP_SAMPLES, STRIP_VALUES // snapshot.settings.channels)
         halo = max(size // 64, 1 << (length - 1).bit_length())
         size = max(size, 4 * halo)
@@ -99,13 +104,24 @@ class Corpus:
             DEAR,
         )
 
+    def stop(self) -> None:
+        with self.reading:
+            self._stopped = True
+
+    def go_on(self) -> None:
+        """Raise if the query is over: its connection may be in another transaction by now."""
+        if self._stopped:
+            raise Stopped
+
     def rows(self, keys: np.ndarray) -> list[Row]:
         with self.reading:
+            self.go_on()
             return rows.fetch(self.connection, keys.tolist())
 
     def ticks(self, row: Row, start: int, stop: int) -> Times:
         """The times of samples `start` to `stop` of a row that has times."""
         with self.reading:
+            self.go_on()
             chunks = list(samples.chunks(self.connection, row, start, stop))
         pieces = [chunk.ticks() for chunk in chunks]
         ticks = np.concatenate([piece.ticks for piece in pieces])
@@ -118,32 +134,36 @@ class Strip:
     def __init__(self, corpus: Corpus, extent: Extent) -> None:
         self.corpus, self.extent = corpus, extent
         self.size = int(extent.starts[-1])
-        self._rows: list[Row] | None = None
-        self._values: Any = None
+        self._made: dict[str, Any] = {}
+
+    def once(self, name: str, make: Callable[[], Kept]) -> Kept:
+        """`make()`, remembered while this query works on the strip."""
+        if name not in self._made:
+            self._made[name] = make()
+        return self._made[name]
 
     def kept(self, name: Hashable, make: Callable[[], Kept], worth: int = DERIVED) -> Kept:
         """`make()`, cached between queries: for what follows from the strip's values and `name` alone."""
         return self.corpus.cache.get((self.extent.slot, name), self.extent.version, make, worth)
 
     def rows(self) -> list[Row]:
-        if self._rows is None:
-            self._rows = self.corpus.rows(self.extent.keys)
-        return self._rows
+        return self.once("rows", lambda: self.corpus.rows(self.extent.keys))
 
     def values(self) -> Any:
         """The samples end to end: a (size, channels) array of any real type, a str, or a list of tokens."""
-        if self._values is None:
-            self._values = self.kept("values", self.read, DEAR if len(self.extent.keys) > 64 else CHEAP)
-        return self._values
+        worth = DEAR if len(self.extent.keys) > 64 else CHEAP
+        return self.once("values", lambda: self.kept("values", self.read, worth))
 
     def read(self) -> Any:
         """`values`, straight from the file: for a scanner that keeps a form of its own."""
         found, first = self.rows(), self.extent.first
         numeric = found[0].dtype not in ("text", "tokens")
-        if numeric and all(row.data is not None and row.dtype == found[0].dtype for row in found):
+        alike = all(row.data is not None and row.dtype == found[0].dtype for row in found)
+        if numeric and alike and not self.extent.partial:
             data = b"".join([row.data for row in found])  # type: ignore[misc]
             return np.frombuffer(data, found[0].dtype).reshape(self.size, -1)
         with self.corpus.reading:
+            self.corpus.go_on()
             connection = self.corpus.connection
             pieces = [samples.read(connection, row, first, first + self.size, False)[0] for row in found]
         if numeric:
