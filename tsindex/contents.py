@@ -1,6 +1,7 @@
 """Looking at what an index holds: one record, the words, a summary, and what is damaged."""
 
 import re
+from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import compress
@@ -8,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from tsindex.errors import InputError, StorageError
+from tsindex.errors import InputError
 from tsindex.records import Record, Tokens
 from tsindex.segments.snapshot import Catalog, Snapshot
 from tsindex.segments.words import WordsRecipe
-from tsindex.store import parts, rows, samples, schema, state
-from tsindex.store.connection import Connection
+from tsindex.store import parts, repair, rows, samples, schema, state
+from tsindex.store.connection import Connection, Damaged
 from tsindex.store.rows import Row
 
 MOST_PROBLEMS = 100
@@ -93,39 +94,49 @@ def summary(snapshot: Snapshot) -> dict[str, Any]:
     }
 
 
+def _check_rows(connection: Connection, keys: list[int]) -> None:
+    for row in rows.fetch(connection, keys, words=True):
+        if row.data is None:
+            deque(samples.chunks(connection, row), 0)
+
+
 def problems(connection: Connection) -> list[str]:
     """Check SQLite's pages, every checksum, and that rows, ids and segments agree."""
     found: list[str] = []
 
     @contextmanager
-    def noting() -> Iterator[None]:
+    def noting(what: str) -> Iterator[None]:
         try:
             yield
-        except StorageError as error:
-            found.append(str(error))
+        except Damaged as error:  # SQLite's own errors do not say what was being read
+            found.append(f"cannot read {what}: {error}" if error.__cause__ else str(error))
 
-    with noting():
-        found += [f"SQLite reports: {line}" for line in rows.integrity(connection)]
+    with noting("its pages"):
+        found += [f"SQLite reports: {line}" for line in repair.integrity(connection)]
     stored = None
-    with noting():
+    with noting("the table of sequences"):
         stored = rows.lengths(connection)
-        for key in stored[:, 0].tolist():
+        size = rows.batch_size(int(stored[:, 1].max(initial=0)))
+        for start in range(0, len(stored), size):
+            keys = stored[start : start + size, 0].tolist()
+            try:
+                _check_rows(connection, keys)
+            except Damaged:
+                for key in keys:
+                    with noting(f"the sequence with key {key}"):
+                        _check_rows(connection, [key])
             if len(found) >= MOST_PROBLEMS:
                 break
-            with noting():
-                [row] = rows.fetch(connection, [key], words=True)
-                for _ in samples.chunks(connection, row):
-                    pass
         count = state.ledger(connection, state.stamp(connection)).count
         if count != len(stored):
             raise connection.damaged(f"it should hold {count:,} sequences, and has {len(stored):,}")
-    with noting():
+    with noting("the segments"):
         snapshot = Catalog().snapshot(connection)
         for listing in snapshot.generation.manifest.segments:
             for name in listing.parts:
-                with noting():
+                with noting(f"the part {name!r} of segment {listing.number}"):
                     parts.read(connection, listing.number, name)
         indexed = snapshot.keys()[0]
         if stored is not None and not np.array_equal(indexed, stored[:, 0]):
             raise connection.damaged("its segments do not list the stored sequences", derived=True)
-    return list(dict.fromkeys(found))
+    return list(dict.fromkeys(found))[:MOST_PROBLEMS]

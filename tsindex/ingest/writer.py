@@ -16,8 +16,9 @@ from tsindex.kernels import threads
 from tsindex.records import Id
 from tsindex.segments.snapshot import Snapshot
 from tsindex.segments.upkeep import Upkeep
-from tsindex.store import codec, parts, rows, samples, state
+from tsindex.store import codec, repair, rows, samples, state
 from tsindex.store.connection import Connection
+from tsindex.store.ids import insist_on_complete, keys_of
 from tsindex.store.state import Ledger
 
 
@@ -38,7 +39,7 @@ def fitted(source: Batches) -> Iterator[Batch]:
 
 def number(ledger: Ledger, given: list[Id | None]) -> tuple[list[Id], list[Id]]:
     """Fill in automatic ids, each above every whole number used so far. Returns ids and stored ids."""
-    if given.count(None) == len(given):
+    if given.count(None) == len(given) and isinstance(codec.canonical(ledger.next_id + len(given)), int):
         ledger.next_id += len(given)
         ids: list[Id] = list(range(ledger.next_id - len(given), ledger.next_id))
         return ids, ids
@@ -46,8 +47,8 @@ def number(ledger: Ledger, given: list[Id | None]) -> tuple[list[Id], list[Id]]:
     for id in given:
         ids.append(ledger.next_id if id is None else id)
         stored.append(name := codec.canonical(ids[-1]))
-        if isinstance(name, int):
-            ledger.next_id = max(ledger.next_id, name + 1)
+        if isinstance(name, int) or id is None:
+            ledger.next_id = max(ledger.next_id, int(name) + 1)
     return ids, stored
 
 
@@ -59,6 +60,8 @@ class Writer:
         self.connection, self.ledger, self.snapshot = connection, replace(ledger), snapshot
         self._upkeep = Upkeep(connection, snapshot.generation if snapshot else None)
         self._compact = False
+        if snapshot:
+            insist_on_complete(connection)
 
     def finish(self) -> None:
         manifest = self._upkeep.finish(self.ledger, self._compact)
@@ -95,7 +98,7 @@ class Writer:
 
     def _admit(self, ids: list[Id], stored: list[Id], on_conflict: str) -> list[int]:
         """Settle conflicts, and return the places in the batch that are to be stored."""
-        taken = rows.keys_of(self.connection, stored)
+        taken = keys_of(self.connection, stored)
         admitted: dict[Id, int] = {}
         for place, name in enumerate(stored):
             if name in taken or name in admitted:
@@ -150,7 +153,7 @@ class Writer:
         if ids is not None:
             given = [ids] if isinstance(ids, str) or not np.iterable(ids) else ids
             stored = [codec.canonical(sequences.check_id(id)) for id in given]
-            named = np.array(sorted(rows.keys_of(self.connection, stored).values()), np.int64)
+            named = np.array(sorted(keys_of(self.connection, stored).values()), np.int64)
             keys = named if keys is None else np.intersect1d(keys, named)
         assert keys is not None
         for span in threads.spans(len(keys), 65536):
@@ -183,8 +186,7 @@ class Writer:
             first = chain.from_iterable(islice(rows.scan(self.connection, keys, longest), FIT_BATCHES))
             settings = fit_alphabet(settings, [samples.read(self.connection, row, timed=False)[0] for row in first])
         self.ledger.settings = settings
-        rows.rebuild_id_index(self.connection)
-        parts.delete_all(self.connection)
+        repair.clear_derived(self.connection)
         for batch in rows.scan(self.connection, keys, longest):
             self._rederive(batch)
         self._upkeep.add(keys.tolist(), lengths.tolist())

@@ -1,36 +1,22 @@
-"""The connections to one index file, its journal and its transactions.
+"""The transactions on one index, and the upkeep of its journal.
 
 A closed index uses a rollback journal, so it is one file that reads from anywhere. The first write switches
 to a write-ahead log, so that searches go on beside it, and the last connection to close switches back.
 """
 
-import os
-import threading
 import time
-import weakref
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
-from pathlib import Path
-
-import sqlalchemy
+from contextlib import contextmanager, suppress
+from threading import get_ident
 
 from tsindex.errors import StorageError
-from tsindex.store.connection import Busy, Connection, Unwritable
+from tsindex.store.connection import Busy, Connection, Damaged, pause
+from tsindex.store.pools import LOG_BYTES, FilePool, MemoryPool, Pool
 
 MEMORY = ":memory:"
-LOG_BYTES = 4 << 20  # a longer log is copied into the file
-
-_open: "weakref.WeakSet[Database]" = weakref.WeakSet()
-
-
-def _before_fork() -> None:
-    # A child inherits SQLite's record of its locks but not the locks, so no connection may cross a fork.
-    for database in list(_open):
-        database.drop_idle()
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(before=_before_fork)
+LONG_WRITE, TURN = 0.02, 0.002  # seconds; after a long write, the lock stays free for a waiting writer to find
+LOG_PATIENCE = 0.25  # seconds that a write waits for the searches which keep a long log from restarting
+CLOSE_ATTEMPTS = 4
 
 
 class Database:
@@ -39,147 +25,130 @@ class Database:
     def __init__(self, path: str, *, readonly: bool, timeout: float, create: bool = False) -> None:
         self.path, self.readonly, self.timeout = path, readonly, timeout
         self.closed = False
-        self._file = None if path == MEMORY else Path(path).resolve()
-        self._options = {"mode": "rwc" if create else "rw"}
-        self._idle: list[Connection] = []
-        self._writer: int | None = None  # the thread that is inside a write
-        self._turn: AbstractContextManager = nullcontext() if self._file else threading.RLock()
-        self._engine = self._make_engine()
-        self._only = None if self._file else self._connect()  # an index in memory is its one connection
-        _open.add(self)
-
-    def _make_engine(self) -> sqlalchemy.Engine:
-        name = self._file.as_uri() if self._file else "file::memory:"
-        options = {"uri": "true", **self._options} if self._file else {"uri": "true"}
-        return sqlalchemy.create_engine(
-            sqlalchemy.URL.create("sqlite", database=name, query=options),
-            poolclass=sqlalchemy.NullPool,
-            pool_reset_on_return=None,
-            isolation_level="AUTOCOMMIT",
-            connect_args={"timeout": self.timeout, "check_same_thread": False},
-        )
-
-    def _connect(self) -> Connection:
-        connection = Connection(self._engine, self.path)
-        try:
-            for setting in (
-                "trusted_schema=OFF", "cell_size_check=ON", "synchronous=EXTRA", "fullfsync=ON",
-                "cache_size=-8192", "wal_autocheckpoint=0", f"journal_size_limit={LOG_BYTES}",
-            ):  # fmt: skip
-                connection.read(f"PRAGMA {setting}")
-        except StorageError as error:
-            connection.close()
-            if not isinstance(error, Unwritable) or "immutable" in self._options or self._has_journal():
-                raise
-            # Left in log mode with no log, in a folder where none can be made: the file alone is whole.
-            self._options["immutable"] = "1"
-            self._engine = self._make_engine()
-            return self._connect()
-        return connection
-
-    def _has_journal(self) -> bool:
-        return any(os.path.exists(f"{self._file}-{kind}") for kind in ("wal", "journal"))
+        self.file = None if path == MEMORY else FilePool(path, timeout, create)
+        self._pool: Pool = self.file or MemoryPool(path, timeout)
+        self._has_written = False
+        self._next_turn = 0.0
+        self._stuck_log = 0  # the size at which waiting last failed to restart it
 
     @contextmanager
     def connection(self, begin: str | None = "BEGIN") -> Iterator[Connection]:
         """A connection that sees one snapshot. Whatever it leaves uncommitted is rolled back."""
-        with self._turn:
+        if self.closed:
+            raise StorageError(f"the index {self.path} is closed")
+        pool, connection = self._pool, None
+        if (writer := pool.writer) and writer.thread == get_ident() and not writer.has_log():
+            # A read from a write's iterator. Without a log, no other connection could get in.
+            try:
+                yield writer
+            except Damaged as error:
+                raise StorageError(f"cannot search {self.path} from inside an add that replaces sequences") from error
+            return
+        try:
+            connection = pool.take()
+            if begin and self.file:
+                connection.read(begin)
+            yield connection
+        finally:
+            pool.give(connection)
             if self.closed:
-                raise StorageError(f"the index {self.path} is closed")
-            if self._only and self._only.driver.in_transaction:  # a read from inside a write's iterator
-                yield self._only
-                return
-            try:
-                connection = self._only or self._idle.pop()
-            except IndexError:
-                connection = self._connect()
-            try:
-                if begin:
-                    connection.read(begin)
-                yield connection
-            finally:
-                if connection.end() and not self._only:
-                    self._idle.append(connection)
-                    if self.closed:
-                        self.close()
+                self.close()
 
     @contextmanager
     def writing(self, wal: bool) -> Iterator[Connection]:
         """The one writer's transaction, which is on disk when the block ends."""
+        pool = self._pool
         if self.readonly:
             raise StorageError(f"{self.path} was opened with readonly=True; open it without to write")
-        if self._writer == threading.get_ident():
+        if (writer := pool.writer) and writer.thread == get_ident():
             raise StorageError(f"cannot write to {self.path} from inside another write to it")
+        if self.file:
+            self.file.insist_on_same_file()
+        if (rest := self._next_turn - time.monotonic()) > 0:
+            time.sleep(rest)
         with self.connection(None) as connection:
-            self._wait_for(connection, *(["PRAGMA journal_mode=WAL"] if wal else []), "BEGIN IMMEDIATE")
+            connection.begin_write(wal and self.file is not None)
+            start, connection.has_leaked, self._has_written = time.monotonic(), False, True
             try:
-                self._writer = threading.get_ident()
+                pool.writer = connection
                 yield connection
             finally:
-                self._writer = None
+                pool.writer = None
             connection.read("COMMIT")
-        self._checkpoint()
+            has_leaked = connection.has_leaked
+        if has_leaked:
+            self.vacuum()
+        elif self.file and self.file.log_size() > LOG_BYTES:
+            self._checkpoint(self.file)
+        if (end := time.monotonic()) > start + LONG_WRITE:
+            self._next_turn = end + TURN
 
-    def _wait_for(self, connection: Connection, *statements: str) -> None:
-        """Run statements that need the lock. Waiting here, and not inside SQLite, lets Ctrl-C through."""
-        deadline = time.monotonic() + self.timeout
-        with self._impatient(connection):
-            for statement in statements:
-                while True:
-                    try:
-                        connection.read(statement)
-                        break
-                    except Busy:
-                        if time.monotonic() > deadline:
-                            raise
-                        time.sleep(0.001)
-
-    @contextmanager
-    def _impatient(self, connection: Connection, milliseconds: int = 50) -> Iterator[None]:
-        connection.read(f"PRAGMA busy_timeout={milliseconds}")
-        try:
-            yield
-        finally:
-            connection.read(f"PRAGMA busy_timeout={int(self.timeout * 1000)}")
-
-    def _checkpoint(self) -> None:
-        """Copy a long log into the file. The commit is safe already, so failing here loses nothing."""
-        with suppress(OSError, StorageError):
-            size = os.path.getsize(f"{self._file}-wal") if self._file else 0
-            if size <= LOG_BYTES:
-                return
-            with self.connection(None) as guard, self.connection(None) as copier, self._impatient(guard, 0):
-                # SQLite before 3.51.3 can corrupt a file when a write overlaps another connection's
-                # checkpoint (sqlite.org/wal.html, "WAL-reset bug"). Holding the write lock rules that out.
-                guard.read("BEGIN IMMEDIATE")
-                copier.read("PRAGMA wal_checkpoint(PASSIVE)")
-                guard.read("ROLLBACK")
-                if size > 4 * LOG_BYTES:
+    def _checkpoint(self, file: FilePool) -> None:
+        """Copy the log into the file. The commit is safe already, so failing here loses nothing."""
+        size = file.log_size()
+        overgrown = size > max(4 * LOG_BYTES, 2 * self._stuck_log)
+        with suppress(StorageError), self.connection(None) as guard, self.connection(None) as copier:
+            try:
+                guard.patience = min(self.timeout, LOG_PATIENCE) if overgrown else 0
+                _copy_log(guard, copier, guard.patience)
+                if overgrown:
                     guard.read("PRAGMA user_version=0")  # any write now restarts the log and shortens it
+            finally:
+                guard.patience = self.timeout
+        if overgrown or size < self._stuck_log:
+            self._stuck_log = file.log_size()
 
     def vacuum(self) -> None:
         """Give the file's free pages back."""
         with self.connection(None) as connection:
-            self._wait_for(connection, "VACUUM")
-        self._checkpoint()
+            connection.read_slowly("VACUUM")
+        if self.file:
+            self._checkpoint(self.file)
 
-    def drop_idle(self, keep: int = 0) -> None:
-        with suppress(IndexError):
-            while len(self._idle) > keep:
-                self._idle.pop().close()
+    def drop_idle(self) -> None:
+        if self.file:
+            self.file.drop_idle()
 
     def close(self, tidy: bool = True) -> None:
         """Close the connections. With `tidy`, leave log mode unless another connection is using the file."""
+        file = self.file
+        if file and self._has_written and not self.closed and file.log_size():
+            self._checkpoint(file)  # whoever closes last may have no right to
         self.closed = True
-        if self._only:
-            with self._turn:
-                self._only.close()
-        self.drop_idle(keep=1)
-        with suppress(IndexError):
-            last = self._idle.pop()
-            with suppress(StorageError):
-                last.read("PRAGMA busy_timeout=0")
-                if tidy:
-                    last.read("PRAGMA schema_version")  # notices a log that another connection began
-                    last.read("PRAGMA journal_mode=DELETE")
-            last.close()
+        self._pool.close()
+        if file is None or not tidy:
+            return
+        # Two that close at the same moment each find the other in the way, so both try again.
+        for _ in range(CLOSE_ATTEMPTS):
+            try:
+                return _end_log(file.connect(0))
+            except Busy:
+                pause()
+                pause()
+            except StorageError:
+                return
+
+
+def _copy_log(guard: Connection, copier: Connection, patience: float) -> None:
+    # SQLite before 3.51.3 can corrupt a file when a write overlaps another connection's checkpoint
+    # (sqlite.org/wal.html, "WAL-reset bug"). Holding the write lock rules that out.
+    guard.read("BEGIN IMMEDIATE")
+
+    def is_copied() -> bool:
+        [(busy, written, copied)] = copier.read("PRAGMA wal_checkpoint(PASSIVE)")
+        return not busy and written == copied
+
+    if not is_copied() and patience:
+        start = time.monotonic()
+        while not is_copied() and time.monotonic() < start + patience:
+            pause()
+        # Searches that began meanwhile still hold the log, and take about as long as those before them.
+        time.sleep(min(patience, 2 * (time.monotonic() - start)))
+    guard.read("ROLLBACK")
+
+
+def _end_log(connection: Connection) -> None:
+    try:
+        connection.read("PRAGMA journal_mode=DELETE")
+    finally:
+        connection.close()

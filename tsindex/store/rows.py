@@ -16,6 +16,7 @@ from tsindex.records import Id
 from tsindex.store import schema
 from tsindex.store.codec import canonical
 from tsindex.store.connection import Connection
+from tsindex.store.ids import keys_of
 from tsindex.store.schema import sql
 
 
@@ -64,11 +65,6 @@ _DELETE = sql(schema.sequences.delete().where(_KEY))
 _DELETE_CHUNKS = sql(schema.chunks.delete().where(schema.chunks.c.key == bindparam("wanted")))
 _SET_DERIVED = sql(schema.sequences.update().values({field: bindparam(field.name) for field in _DERIVED}).where(_KEY))
 _LENGTHS = sql(select(_c.key, _c.length).where(_c.key > bindparam("low")).order_by(_c.key)) + " LIMIT 65536"
-
-
-@cache
-def _by_ids(count: int) -> str:
-    return sql(select(_c.id, _c.key).where(_c.id.in_([bindparam(f"id{place}") for place in range(count)])))
 
 
 @cache
@@ -157,26 +153,13 @@ def scan(connection: Connection, keys: np.ndarray, longest: int, words: bool = F
         yield fetch(connection, keys[start : start + size].tolist(), words)
 
 
-def keys_of(connection: Connection, stored_ids: list[Id]) -> dict[Id, int]:
-    """The key of each canonical id that is stored."""
-    found: dict[Id, int] = {}
-    for start in range(0, len(stored_ids), 256):
-        some = stored_ids[start : start + 256]
-        count = 1 if len(some) == 1 else 16 if len(some) <= 16 else 256
-        found.update(connection.read(_by_ids(count), *some, *[None] * (count - len(some))))
-    return found
-
-
 def named(connection: Connection, id: Id, words: bool = False) -> Row:
     """The row of a user's id."""
     stored = canonical(id)
     key = keys_of(connection, [stored]).get(stored)
     if key is None:
         raise NotFound(f"{connection.path} has no sequence {id!r}")
-    [row] = fetch(connection, [key], words)
-    if row.stored_id != stored:
-        raise connection.damaged(f"the id {id!r} leads to another sequence", derived=True)
-    return row
+    return fetch(connection, [key], words)[0]
 
 
 def lengths(connection: Connection) -> np.ndarray:
@@ -187,12 +170,3 @@ def lengths(connection: Connection) -> np.ndarray:
             raise connection.damaged("its table of sequences is out of order")
         pages.append(np.array(page, np.int64))
     return np.concatenate(pages)
-
-
-def rebuild_id_index(connection: Connection) -> None:
-    connection.read("REINDEX")
-
-
-def integrity(connection: Connection) -> list[str]:
-    """What SQLite itself finds wrong with the file's pages and indexes."""
-    return [str(line) for (line,) in connection.read("PRAGMA integrity_check(20)") if line != "ok"]

@@ -4,12 +4,16 @@ import json
 from dataclasses import asdict, dataclass, field
 from typing import Any, NamedTuple
 
+from sqlalchemy import LargeBinary, cast, select
+
 from tsindex.settings import Settings
 from tsindex.store import schema
 from tsindex.store.codec import checksum
 from tsindex.store.connection import Connection
 
-_SELECT = schema.sql(schema.state.select().order_by(schema.state.c.name))
+_c = schema.state.c
+# As bytes, so that a manifest which is no longer valid text does not hide the ledger.
+_SELECT = schema.sql(select(cast(_c.name, LargeBinary), cast(_c.body, LargeBinary), _c.checksum))
 _REPLACE = schema.sql(schema.state.insert().prefix_with("OR REPLACE"))
 
 
@@ -51,7 +55,7 @@ def stamp(connection: Connection) -> list[Any]:
 
 def _document(connection: Connection, rows: list[Any], name: str) -> Any:
     for found, body, expected in rows:
-        if found == name and checksum(f"{name} {body}") == expected:
+        if found == name.encode() and body and checksum(f"{name} {body.decode(errors='replace')}") == expected:
             return json.loads(body)
     raise connection.damaged(f"its {name} fails its checksum", derived=name == "manifest")
 
