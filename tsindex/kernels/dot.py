@@ -32,7 +32,8 @@ def _filled(element: Any, value: int, count: int) -> Any:
 def _vnni(builder: Any, codes: list[Any], query: list[Any], carried: Any) -> Any:
     """AVX-512 multiplies four bytes and adds them to a 32-bit lane in one instruction."""
     for pair in zip(codes, query, strict=True):
-        carried = call(builder, "llvm.x86.avx512.vpdpbusd.512", carried.type, carried, *pair)
+        words = (builder.bitcast(vector, carried.type) for vector in pair)  # the form that every LLVM accepts
+        carried = call(builder, "llvm.x86.avx512.vpdpbusd.512", carried.type, carried, *words)
     return carried
 
 
@@ -78,11 +79,7 @@ def add_dots(typing: Any, sums: Any, codes: Any, place: Any, query: Any, start: 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         features = context.codegen().magic_tuple()[2].split(",")
         multiply, rows = (
-            (_vnni, 16)
-            if "+avx512vnni" in features
-            else (_avx2, 8)
-            if "+avx2" in features
-            else (_portable, 4)
+            (_vnni, 16) if "+avx512vnni" in features else (_avx2, 8) if "+avx2" in features else (_portable, 4)
         )
         register = ir.VectorType(I8, 4 * rows)
         code_pointer = address(context, builder, signature.args[1:3], values[1:3], I8)

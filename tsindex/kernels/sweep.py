@@ -73,6 +73,8 @@ def _centre_on(book: Codebook, cell: int, points: np.ndarray, query: int, scratc
     # A test that drops nothing is wasted, and one that drops much might have come sooner.
     if pace[query, MET]:
         change = 1 if pace[query, DROPPED] == 0 else -1 if 4 * pace[query, DROPPED] > pace[query, MET] else 0
+        if pace[query, FIRST] == len(ends) - 1 and cell % 8:  # the last test always drops much
+            change = 0
         pace[query, FIRST] = min(max(pace[query, FIRST] + change, 0), len(ends) - 1)
     pace[query, MET] = pace[query, DROPPED] = 0
 
