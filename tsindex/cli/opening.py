@@ -2,9 +2,10 @@
 
 import os
 import shutil
+import signal
 import tempfile
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from typing import TYPE_CHECKING, Any
 
 import tsindex
@@ -35,13 +36,27 @@ def _refuse_scheduler(place: Place) -> None:
 
 
 @contextmanager
+def _connected(place: Place) -> Iterator[Any]:
+    """A Dask client. Workers that start here are born ignoring Ctrl-C, and this process stops them."""
+    connection = tsindex.cluster.connect(place.scheduler)
+    with ExitStack() as stack:
+        handler = signal.getsignal(signal.SIGINT)
+        signal.signal(signal.SIGINT, signal.SIG_IGN if place.scheduler is None else handler)
+        try:
+            client = stack.enter_context(connection)
+        finally:
+            signal.signal(signal.SIGINT, handler)
+        yield client
+
+
+@contextmanager
 def opened(place: Place, readonly: bool = True) -> Iterator["Index"]:
     """The index at DB. A folder of shards has the same methods."""
     if os.path.isdir(place.db):
         if not any(name == "register.db" or name.startswith("shard-") for name in os.listdir(place.db)):
             raise InputError(f"{place.db} is a folder without shards, and so no index; the index comes first")
         with (
-            tsindex.cluster.connect(place.scheduler) as client,
+            _connected(place) as client,
             tsindex.cluster.open(place.db, client=client, readonly=readonly, **_waiting(place)) as index,
         ):
             yield index
@@ -101,7 +116,7 @@ def created_shards(place: Place, settings: dict[str, Any], shards: int) -> Itera
     """A new folder of shards, which goes again if the block fails and nothing was ever stored in it."""
     existed = os.path.exists(place.db)
     with (
-        tsindex.cluster.connect(place.scheduler) as client,
+        _connected(place) as client,
         tsindex.cluster.create(place.db, shards=shards, client=client, **settings, **_waiting(place)) as index,
     ):
         try:

@@ -2,7 +2,7 @@
 
 import json
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from tsindex.cli.console import report_skipped
 from tsindex.cli.options import Channels, Files, argument, listed, option
 from tsindex.cli.snippets import Range, cut, with_channels
 from tsindex.errors import InputError
+from tsindex.formats.options import shown
 from tsindex.records import Record
 
 
@@ -41,6 +42,16 @@ def _literal(text: str, kind: str | None) -> Any:
         raise InputError(f"--query {text!r:.60} cannot be read: this index holds {example}") from None
 
 
+def _from_file(path: str, files: Files, settings: Any) -> list[Record]:
+    reading = tsindex.read(path, **files.keywords(settings))
+    records = list(reading)
+    if not files.time and any(f"time {shown(name)}" in how for name in settings.names or () for how in reading.how):
+        # A channel such as x rose through the query, and was taken for its time.
+        return _from_file(path, replace(files, time=["none"]), settings)
+    report_skipped(reading)
+    return records
+
+
 def gather(index: Any, source: Source, span: Range, files: Files) -> tuple[list[Record], int]:
     """The queries, each with its name as its id, and for --like the offset at which it was cut."""
     settings, offset = index._settings(), 0
@@ -53,9 +64,7 @@ def gather(index: Any, source: Source, span: Range, files: Files) -> tuple[list[
         assert source.file is not None
         if not os.path.exists(source.file) and source.file in index:
             raise InputError(f"{source.file}: no such file; to ask with the stored sequence, put --like before it")
-        reading = tsindex.read(source.file, **files.keywords(settings))
-        records = list(reading)
-        report_skipped(reading)
+        records = _from_file(source.file, files, settings)
     if not records:
         raise InputError(f"{source.file} gave no query")
     return [with_channels(record, source.channels, settings.names) for record in records], offset

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 
 from tsindex.errors import InputError
 from tsindex.plot import picture_format
@@ -18,7 +19,7 @@ STYLE: Any = {
     "font.size": 9, "axes.titlesize": 9.5, "axes.titlelocation": "left", "axes.titlepad": 4,
     "axes.spines.top": False, "axes.spines.right": False, "axes.edgecolor": SURROUNDINGS,
     "xtick.labelsize": 8, "ytick.labelsize": 8, "xtick.color": "#5b636b", "ytick.color": "#5b636b",
-    "legend.frameon": False, "figure.constrained_layout.h_pad": 0.07, "figure.constrained_layout.w_pad": 0.08,
+    "legend.frameon": False,
 }  # fmt: skip
 DPI = 110
 BUCKETS = 2000  # more than a panel has pixels
@@ -38,11 +39,12 @@ class Picture(Figure):
 
 def new_figure(width: float, height: float, shown: bool = False) -> Figure:
     """A figure of this many inches. Only one that is to be shown is known to pyplot."""
+    layout = ConstrainedLayoutEngine(h_pad=0.07, w_pad=0.08)
     if not shown:
-        return Picture(figsize=(width, height), layout="constrained")
+        return Picture(figsize=(width, height), layout=layout)
     from matplotlib import pyplot
 
-    return pyplot.figure(FigureClass=Picture, figsize=(width, height), layout="constrained")
+    return pyplot.figure(FigureClass=Picture, figsize=(width, height), layout=layout)
 
 
 def show(figure: Figure) -> None:

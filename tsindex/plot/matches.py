@@ -147,14 +147,17 @@ def plot(answers: list[tuple[str, Matches]], path: str | os.PathLike | None, sho
     each = MOST_MATCHES // len(drawn)
     sections = [Section(name, matches, min(each, len(matches.excerpts))) for name, matches in drawn]
     heights = [section.height if section.count else 0.8 for section in sections]
+    # pyplot's first figure sets a notebook up through the same settings, which the end of the style would undo.
+    figure = canvas.new_figure(WIDTH, sum(heights), show)
     with matplotlib.rc_context(canvas.STYLE):
-        figure = canvas.new_figure(WIDTH, sum(heights), show)
         parts: Any = figure.subfigures(len(sections), squeeze=False, height_ratios=heights)
         for part, section in zip(parts[:, 0], sections, strict=True):
             _draw(part, section)
         if len(drawn) < len(answers):
             figure.supxlabel(f"{len(drawn)} of {len(answers):,} queries", color="0.4", fontsize="medium")
-        figure.draw_without_rendering()  # ticks are made now, while the style holds
+        for panel in figure.axes:  # ticks are made on first use, which must be while the style holds
+            panel.xaxis.get_major_ticks(1)
+            panel.yaxis.get_major_ticks(1)
     if path is not None:
         canvas.save(figure, path)
     if show:

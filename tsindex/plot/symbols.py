@@ -17,6 +17,7 @@ from tsindex.plot.canvas import MATCH, QUERY, SURROUNDINGS
 from tsindex.records import Token
 
 LETTERS_AN_INCH = 9
+FEWEST_CELLS = 24  # of a panel, so that a short word is not stretched across it
 MOST_LINKS = 250
 _SHADES = colormaps["tab20"](np.r_[0:20:2, 1:20:2])[:, :3]
 _COLORS = np.delete(_SHADES, [7, 17], axis=0)  # grey stands for all other tokens
@@ -42,7 +43,7 @@ def key(numbers: dict[Token, int]) -> list[Patch]:
 
 def ribbons(panel: Axes, alignment: Alignment, numbers: dict[Token, int], inches: float, first: int = 0) -> None:
     """Draw a cell for each symbol, pale where it has no partner. `first` is the offset of the match."""
-    longest = max(len(alignment.query), len(alignment.match), 1)
+    longest = max(len(alignment.query), len(alignment.match), FEWEST_CELLS)
     legible = longest <= inches * LETTERS_AN_INCH * (0.7 if numbers else 1)
     sides = (alignment.query, QUERY, 2), (alignment.match, MATCH, 0)
     for (symbols, color, bottom), paired in zip(sides, alignment.pairs.T, strict=True):
