@@ -6,7 +6,7 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 
-from tsindex.kernels.compiler import kernel
+from tsindex.kernels.compiler import inner_kernel, kernel
 from tsindex.kernels.envelopes import PAD, padded, reaches
 from tsindex.kernels.lanes import I32, address, bits, load, minimum, primitive, select, splat, store
 from tsindex.kernels.warp_bounds import LANES, Batch
@@ -44,7 +44,7 @@ def rounding(channels: int, query_length: int, length: int) -> float:
     return 1e-7 * (query_length + length + channels + 32)
 
 
-@kernel
+@inner_kernel
 def _squares(turned: np.ndarray, step: int, query: np.ndarray, place: int):  # type: ignore[no-untyped-def]
     """The squared distance, over the channels after the first, from one place of the rows to one of the query."""
     squares = splat(np.float32(0), LANES)
@@ -63,7 +63,7 @@ def fill_tables(batch: Batch, count: int, query: np.ndarray, query_length: int, 
     """
     rows, turned, column, walls, rests = batch.rows, batch.turned, batch.column, batch.walls, batch.rests
     channels, stride = rows.shape[1:]
-    shortest = longest = np.int64(batch.lengths[0])
+    shortest = longest = batch.lengths[0] + 0  # as int64
     for lane in range(1, count):
         shortest, longest = min(shortest, batch.lengths[lane]), max(longest, batch.lengths[lane])
     behind, ahead = reaches(query_length, shortest, band)[0], reaches(query_length, longest, band)[1]

@@ -6,11 +6,11 @@ the limit, the row keeps its lane, and `warp.fill_tables` settles all the lanes 
 included, must be finite and small enough that their squares add up.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from tsindex.kernels.compiler import kernel
+from tsindex.kernels.compiler import inner_kernel, kernel
 from tsindex.kernels.envelopes import PAD, envelope, envelope_room, padded, reaches
 from tsindex.kernels.lanes import load, maximum, minimum, select, splat, store, total
 
@@ -57,7 +57,7 @@ def new_batch(channels: int, query_length: int, longest: int) -> Batch:
     )
 
 
-@kernel
+@inner_kernel
 def _gaps(values: np.ndarray, start: int, sides: np.ndarray, low: int, high: int, size: int, squares: np.ndarray,
           at: int, add: bool, clamped: np.ndarray) -> float:  # fmt: skip
     """Set or add to `squares` the squared gaps from a series to an envelope, and sum them. Places are flat.
@@ -76,7 +76,7 @@ def _gaps(values: np.ndarray, start: int, sides: np.ndarray, low: int, high: int
 
 
 @kernel
-def dtw_bound(batch: Batch, lane: int, query: np.ndarray, query_length: int, sides: np.ndarray, band: int) -> float:
+def dtw_bound(batch: Batch, lane: int, query: np.ndarray, query_length: int, sides: np.ndarray, band: int) -> Any:
     """LB_Keogh, and while that is within the lane's limit, LB_Improved (Lemire 2009), channel by channel.
 
     `query` is (channels, padded length), and `sides` is its `query_envelope` for this row's length.
@@ -105,7 +105,7 @@ def dtw_bound(batch: Batch, lane: int, query: np.ndarray, query_length: int, sid
 
 
 @kernel
-def lcss_bound(batch: Batch, lane: int, query: np.ndarray, query_length: int, sides: np.ndarray, band: int) -> float:
+def lcss_bound(batch: Batch, lane: int, query: np.ndarray, query_length: int, sides: np.ndarray, band: int) -> Any:
     """Minus the points within reach of the other side's envelope (Vlachos et al. 2003), for the side with fewer."""
     rows, squares, clamped, room = batch.rows, batch.squares, batch.clamped, batch.room
     zero = np.int64(0)  # a literal would compile each callee once more
@@ -117,7 +117,7 @@ def lcss_bound(batch: Batch, lane: int, query: np.ndarray, query_length: int, si
     none, bound = splat(np.float32(0), PAD), np.float32(0)
     for place in range(0, size, PAD):
         share = total(select(load(squares, place, PAD) <= radius, -1, none))
-        share += np.float32(max(0, place + PAD - length))  # the padding always lies within the envelope
+        share += np.float32(max(0, place + PAD - int(length)))  # the padding always lies within the envelope
         batch.row_shares[place // PAD, lane] = share
         bound += share
     if bound > batch.limits[lane]:

@@ -46,7 +46,8 @@ def _walk(query: np.ndarray, row: np.ndarray, query_length: int, length: int, ru
     for start in range(0, count, block):
         kept.append((start, table[before(start)]))
         cost = fill(start)
-    cell, pieces = np.array([query_length - 1, length - 1], np.int64), []
+    cell = np.array([query_length - 1, length - 1], np.int64)
+    pieces: list[np.ndarray] = []
     for start, lines in reversed(kept):
         if pieces:
             table[before(start)] = lines

@@ -42,10 +42,14 @@ class Rule(NamedTuple):
         return self._replace(scale=2.0 ** (600 if cost < 1 else -600))
 
 
+def fits(cells: int) -> bool:
+    return cells <= limits.WARPING_CELLS
+
+
 def check_size(query_length: int, length: int, channels: int, band: int, other: str = "a sequence") -> None:
     """Refuse a table past the limit."""
     cells = envelopes.table_cells(query_length, length, band) * channels
-    if cells > limits.WARPING_CELLS:
+    if not fits(cells):
         raise InputError(
             f"comparing the query, of length {query_length:,}, with {other} of length {length:,} within a band of "
             f"{band:,} takes a table of {cells:,} cells, and the limit is {limits.WARPING_CELLS:,}; use a narrower "
