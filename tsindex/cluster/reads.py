@@ -69,24 +69,18 @@ def of_sequence(register: Register, id: Id, method: str, arguments: tuple) -> An
     return getattr(Shard(register, register.shard_of(id)), method)(id, *arguments)
 
 
-def search(register: Register, queries: Any, cut: Cut, options: dict[str, Any], numbers: range) -> list[answers.Part]:
-    best: list[answers.Part] = []
-    for shard in _each(register, numbers):
-        found = [answers.of_shard(answer) for answer in shard.search_many(queries, cut.k, **options)]
-        best = [answers.merge(pair, cut) for pair in zip(best, found, strict=True)] if best else found
-    return best
+def search(register: Register, queries: Any, cut: Cut, options: dict[str, Any], numbers: range) -> bytes:
+    return answers.reply((shard.search_many(queries, cut.k, **options) for shard in _each(register, numbers)), cut)
 
 
-def find(
-    register: Register, query: Any, cut: Cut, options: dict[str, Any], without: Any, numbers: range
-) -> answers.Part:
+def find(register: Register, query: Any, cut: Cut, options: dict[str, Any], without: Any, numbers: range) -> bytes:
     # Any shard can say what is wrong with a `without` that is no pair.
     home = register.shard_of(without[0]) if isinstance(without, tuple | list) and without else 0
     found = (
-        shard.find(query, cut.k, without=without if shard.number == home else None, **options)
+        [shard.find(query, cut.k, without=without if shard.number == home else None, **options)]
         for shard in _each(register, numbers)
     )
-    return answers.merge(tuple(map(answers.of_shard, found)), cut)
+    return answers.reply(found, cut)
 
 
 def longest(register: Register, where: Any, numbers: range) -> int:

@@ -220,10 +220,7 @@ class ShardedIndex:
         options = {"metric": metric, "max_distance": max_distance, "where": _checked(where), "candidates": candidates}
         sent = queries if type(queries) is np.ndarray else given  # one array pickles faster than its rows
         replies = self._ask_all(reads.search, sent, cut, options, register=register)
-        return [
-            answers.as_matches(parts, cut, question)
-            for parts, question in zip(zip(*replies, strict=True), questions, strict=True)
-        ]
+        return answers.of_replies(replies, cut, questions)
 
     def find(
         self,
@@ -244,7 +241,7 @@ class ShardedIndex:
         options = {"metric": metric, "max_distance": max_distance, "where": _checked(where)}
         options |= {"exclusion": exclusion, "max_gap": max_gap, "min_std": min_std}
         replies = self._ask_all(reads.find, query, cut, options, without, register=register)
-        matches = answers.as_matches(tuple(replies), cut, question)
+        [matches] = answers.of_replies(replies, cut, [question])
         if not matches:  # each shard has its own reason, and the note speaks of them all
             from tsindex.search import windows
 

@@ -54,9 +54,15 @@ def _from_client(data: Any, ids: Any, meta: Any, settings: Settings) -> Iterator
         yield [Piece(batches, source.settings)]
 
 
+def _of_block(dtype: np.dtype, ids: Any, meta: Any, settings: Settings, first: int, block: Any) -> Piece:
+    if not dtype.isnative and block.dtype == dtype.newbyteorder():  # as Dask's transport may have left it
+        block = block.astype(dtype)
+    return pieces.of_data(ids, meta, settings, first, block)
+
+
 def _from_array(workers: Workers, array: Any, ids: Any, meta: Any, settings: Settings) -> Iterator[list[Any]]:
     if array.ndim == 1 and array.dtype.kind in "biuf":  # one sequence
-        yield workers.compute([dask.delayed(task(pieces.of_data, ids, meta, settings, 0), pure=False)(array)])
+        yield workers.compute([dask.delayed(task(_of_block, array.dtype, ids, meta, settings, 0), pure=False)(array)])
         return
     given_ids, given_metas = Column("ids", ids), Column("meta", meta)
     if np.isnan(array.shape).any():
@@ -72,7 +78,7 @@ def _from_array(workers: Workers, array: Any, ids: Any, meta: Any, settings: Set
     most = ROUND_BYTES * len(workers.addresses())
     for some in _groups(blocks, lambda block: block[1] * (row_values * array.itemsize + 64), most):
         works = [
-            (task(pieces.of_data, given_ids.take(count), given_metas.take(count), settings, first), block)
+            (task(_of_block, array.dtype, given_ids.take(count), given_metas.take(count), settings, first), block)
             for block, count, first in some
         ]
         yield workers.compute([dask.delayed(work, pure=False)(block) for work, block in works])
