@@ -39,7 +39,8 @@ class _Command(TyperCommand):
             if parameter.param_type_name == "argument":
                 sections.setdefault("Arguments", []).append((parameter.metavar.strip("[]."), parameter.help))
             else:
-                sections.setdefault(parameter.rich_help_panel or "Options", []).append(parameter.get_help_record(ctx))
+                title = getattr(parameter, "rich_help_panel", None) or "Options"
+                sections.setdefault(title, []).append(parameter.get_help_record(ctx))
         for title, records in sorted(sections.items(), key=lambda section: _SECTIONS.index(section[0])):
             with formatter.section(title):
                 formatter.write_dl(records, col_max=24)
