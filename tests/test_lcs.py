@@ -49,7 +49,7 @@ def test_over(over, distance):
 def test_tokens_are_compared_by_value():
     index = indexed([["a"], [97], ["97"], "a", [-1], [-2]])
     assert pairs(index.search(["a"])) == [(0, 0), (3, 0), (1, 1), (2, 1), (4, 1), (5, 1)]
-    assert index.search([97], max_distance=0).ids == [1]
+    assert index.search([97], max_distance=0).ids == index.search([np.int64(97)], max_distance=0).ids == [1]
     assert index.search([-1], max_distance=0).ids == [4]
 
 
@@ -117,6 +117,13 @@ def test_long_rows_and_long_queries(kind, over, monkeypatch):
         )
     short = indexed(texts[2:]).search(texts[0], metric=LCS(over))
     assert short.distances.tolist() == sorted(reference.distance(text, texts[0], over) for text in texts[2:])
+
+
+def test_a_query_far_longer_than_the_rows():
+    query = "ab" * 600_000 + "c"
+    assert pairs(indexed(["cab", "bac", "zzz"] * 30).search(query, 2)) == [
+        (id, 1_199_998 / len(query)) for id in (1, 4)
+    ]
 
 
 def test_a_table_past_the_limit_is_refused():

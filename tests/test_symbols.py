@@ -111,6 +111,7 @@ def test_shapes_are_fitted_once_and_stored(tmp_path):
         ("abc", lambda index: index.search("ab", metric="dtw"), "needs numbers"),
         ("abc", lambda index: index.find("ab", metric="euclidean"), "needs numbers"),
         ("abc", lambda index: index.add([["a", 1.5]]), "a token is a str or an int"),
+        ("abc", lambda index: index.add([["a", 10**5000]]), "give it as a str"),
         ("abc", lambda index: index.add("a\ud800"), "not valid Unicode"),
         ("abc", lambda index: index.add([""]), "is empty"),
         ("abc", lambda index: index.search(""), "is empty"),

@@ -86,7 +86,7 @@ def windows_within(spans: np.ndarray, length: int, runs: np.ndarray, most: int) 
     places, misses = np.empty(len(spans), np.int64), np.empty(len(spans), np.int64)
     inside = found = run = 0
     for column in range(len(spans)):
-        span = min(np.int64(spans[column]), length)
+        span = min(int(spans[column]), length)
         inside += (span < length) - np.int64(short[column])
         short[np.uint64(column + length - span)] = 1
         if inside <= most:

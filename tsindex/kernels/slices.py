@@ -23,6 +23,7 @@ FULL = np.uint64(2**64 - 1)
 TABLE_SHEETS = 2048  # the most match bits that are kept for the next query
 CALL_CELLS = 1 << 27  # a call takes no more tickets after so many cells
 BLOCK_CELLS = 1 << 30  # the rows of a larger table are compared one by one, which can be interrupted
+TALLEST = 1 << 20  # and so are all rows with a longer query, whose gains would take much memory
 ROW_CELLS, ROW_SPEED = 10_000, 48  # one by one, a row takes as long as so many cells, plus its own at this speed
 
 # A scan's scratch holds the bits of the counters of misses, a gain for each of the query's letters, and the table
@@ -179,7 +180,8 @@ def _visit(
                 continue
             counts[number] += rows
             alive, cells = load(open, block * COLUMN, COLUMN), length * longest
-            by_row = STRIP * strips < longest or cells > min(BLOCK_CELLS, rows * (ROW_CELLS + cells // ROW_SPEED))
+            by_row = cells > min(BLOCK_CELLS, rows * (ROW_CELLS + cells // ROW_SPEED))
+            by_row |= STRIP * strips < longest or length > TALLEST
             depth, height = np.int64(2), length + -length % STRIP
             if not by_row:
                 # A counter starts so high that it overflows at the first miss too many.
@@ -233,7 +235,7 @@ def scan(
     bound) of rows that are left to be compared one by one and, where k is 0, (number, key, distance) of the others.
     """
     room = max(1, TABLE_SHEETS // len(letters)) if len(queries) > 1 else 1
-    table = GAINS + (queries[0, 2] + 2 * STRIP) * COLUMN
+    table = GAINS + (min(queries[0, 2], TALLEST) + 2 * STRIP) * COLUMN
     scratch = np.empty(COLUMN + table + room * len(letters) * SHEET, np.uint64)
     scratch = scratch[-np.int64(scratch.ctypes.data) % 64 // 8 :]  # from the start of a cache line
     found, used, work, first = np.empty((0, 3)), np.int64(0), 0, 0

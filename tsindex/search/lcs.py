@@ -43,23 +43,21 @@ class _Group:
 
     def __init__(self, numbers: list[int], queries: list[Symbols]) -> None:
         self.numbers, self.numbering = numbers, symbols.Numbering()
-        padded: list[int] = []
-        places = []
+        places, self.total = [], 0
         for number in numbers:
-            query = queries[number]
-            places.append((number, len(padded), len(query)))
-            padded += [-1] * (-len(query) % slices.STRIP)
-            padded += map(self.numbering.__getitem__, query)
-        self.text = (np.array(padded, np.int64) + 1) * slices.SHEET
-        self.places = np.array(places, np.int64)
-        self.length, self.total = places[len(places) // 2][2], len(padded) + 1
+            places.append((number, self.total, len(queries[number])))
+            self.total += len(queries[number]) + -len(queries[number]) % slices.STRIP
+        self.places, self.length = np.array(places, np.int64), places[len(places) // 2][2]
+        self.text = np.full(self.total, -1, np.int64)
+        for number, start, length in places:
+            self.text[start + -length % slices.STRIP :][:length] = self.numbering.encode([queries[number]])
+        self.text = (self.text + 1) * slices.SHEET
 
     def plan(self, words: Words) -> tuple[np.ndarray, np.ndarray, int, np.ndarray]:
-        """For one segment: the letters' numbers, the blocks from the nearest length on, blocks a ticket, tickets."""
+        """For one segment: the letters' numbers, the order of the blocks, the blocks to a ticket, and tickets."""
         letters = np.array([-1, *(words.numbers.get(letter, -1) for letter in self.numbering)], np.int64)
-        order = words.mixed[np.abs(words.longest[words.mixed] - self.length).argsort(kind="stable")]
-        run = 1 + min(TICKET_BLOCKS // len(self.numbers), TICKET_CELLS // (self.total * words.widest))
-        return letters, order, run, np.zeros(1, np.int64)
+        run = 1 + min(TICKET_BLOCKS // len(self.numbers), TICKET_CELLS // (1 + self.total * words.widest))
+        return letters, words.order(self.length), run, np.zeros(1, np.int64)
 
 
 def _groups(queries: list[Symbols]) -> list[_Group]:

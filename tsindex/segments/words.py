@@ -40,14 +40,18 @@ class Words:
         self._starts = starts = expect_starts(arrays["starts"], np.int64, len(self.keys))
         strips = expect_starts(expect(arrays["strips"], np.int64, len(starts)), np.int64, len(self.planes))
         expect(np.diff(starts) - 1, np.int64, -1, below=BLOCK)
-        shortest, self.longest = (end.reduceat(self.lengths, starts[:-1]) for end in (np.minimum, np.maximum))
-        if not np.all((np.diff(strips) == 0) | (np.diff(strips) == -(-self.longest // STRIP))):
+        shortest, longest = (end.reduceat(self.lengths, starts[:-1]) for end in (np.minimum, np.maximum))
+        if not np.all((np.diff(strips) == 0) | (np.diff(strips) == -(-longest // STRIP))):
             raise ValueError("the strips of a block do not fit its words")
         least_keys = np.minimum.reduceat(self.keys, starts[:-1])
-        self.blocks = np.stack([starts[:-1], strips[:-1], np.diff(strips), shortest, self.longest, least_keys], 1)
+        self.blocks = np.stack([starts[:-1], strips[:-1], np.diff(strips), shortest, longest, least_keys], 1)
         # An order that samples the sorted words evenly, so that a scan has a good threshold early.
-        self.mixed = np.argsort(np.arange(len(self.blocks)) * GOLDEN % 1)
-        self.widest = int(self.longest.max(initial=1))
+        self._mixed = np.argsort(np.arange(len(self.blocks)) * GOLDEN % 1)
+        self._longest, self.widest = longest[self._mixed], int(longest.max(initial=0))
+
+    def order(self, length: int) -> np.ndarray:
+        """The blocks, from those whose words are nearest to a length."""
+        return self._mixed[np.abs(self._longest - length).argsort(kind="stable")]
 
     def open(self, mask: np.ndarray | None) -> np.ndarray:
         """A bit for each row that a mask over positions allows: (blocks, BLOCK bits) uint64."""
@@ -61,7 +65,7 @@ class Words:
 
         Among `tokens`, letters alone do not tell a string from a list of characters, whose word has spaces.
         """
-        points = np.array([0] if tokens else [*map(ord, self.numbers), 0], "<u4")  # type: ignore[arg-type]
+        points = np.array([0] if tokens else [*map(ord, self.numbers), 0], "<u4")
         for block, (slot, strip, strips, *_) in enumerate(self.blocks.tolist()):
             slots = np.arange(slot, self._starts[block + 1])
             slots = slots if mask is None else slots[mask[self._positions[slots]]]
@@ -73,9 +77,11 @@ class Words:
             for plane in range(self.planes.shape[1])[::-1]:
                 bits = np.ascontiguousarray(self.planes[strip : strip + strips, plane]).view(np.uint8)
                 letters += letters + np.unpackbits(bits, bitorder="little").reshape(width, BLOCK)
-            text = points.take(letters.T[slots - slot], mode="clip").tobytes().decode("utf-32-le")
-            places = zip(range(0, len(text), width), self.lengths[slots].tolist(), strict=True)
-            yield self.keys[slots], [text[start : start + length] for start, length in places]
+            # numpy ends a string before its trailing zeros, which is what the filler has become.
+            words = points.take(letters.T[slots - slot], mode="clip").view(f"<U{width}").ravel().tolist()
+            if "\0" in self.numbers:
+                words = [word.ljust(length, "\0") for word, length in zip(words, self.lengths[slots], strict=True)]
+            yield self.keys[slots], words
 
 
 def _cuts(lengths: np.ndarray) -> list[int]:
@@ -155,7 +161,7 @@ class WordsRecipe(Recipe[Words]):
     needs_words = True
 
     @cached_property
-    def name(self) -> str:  # type: ignore[override]
+    def name(self) -> str:
         return f"words {','.join(map(str, self.channels))}"
 
     def builder(self, source: Source) -> Builder:
