@@ -254,3 +254,9 @@ def test_what_is_written_is_read(tmp_path_factory, steps, form, separator, comma
     (record,) = read(path)
     np.testing.assert_array_equal(record.values, values)
     assert record.times.tolist() == times
+
+
+def test_a_rising_x_is_a_channel_like_any_other(tmp_path):
+    (tmp_path / "track.csv").write_text("x,y\n0.1,5\n0.4,3\n0.5,4\n1.9,8\n2.0,1\n")
+    [record] = read(tmp_path / "track.csv", layout="channels")
+    assert (list(record.channels), record.times) == (["x", "y"], None)

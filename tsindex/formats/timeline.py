@@ -72,7 +72,8 @@ def _runs_like_time(table: Table, column: int) -> bool:
         if table.options.layout in ("wide", "channels"):
             return steady and len(steps) > 2
         return steady or (len(table.columns) == 2 and (one_way or _epoch_scale(values) is not None))
-    if words_of(table.names[column]) == "x" and "z" in map(words_of, table.names):
+    spatial = "z" in map(words_of, table.names) or (table.options.layout == "channels" and not steady)
+    if words_of(table.names[column]) == "x" and spatial:
         return False
     if table.names[column] == "t" and len(np.unique(values)) == len(values) and not (values % 1).any():
         return True
