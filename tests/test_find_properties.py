@@ -10,7 +10,7 @@ from reference import find as reference
 
 import tsindex
 from tsindex.kernels.moments import moments
-from tsindex.search.windows import cache, gaps, greedy, strips
+from tsindex.search.windows import cache, cells, gaps, greedy, strips
 
 SEEDS = st.integers(0, 2**32 - 1)
 MANY = settings(max_examples=2 * settings().max_examples)
@@ -48,6 +48,8 @@ def shrink(patch, random):
     patch.setattr(strips, "STRIP_SAMPLES", int(random.choice([16, 128, 1 << 18])))
     patch.setattr(greedy, "WAITING", int(random.choice([0, 1 << 14])))
     patch.setattr(cache, "BUDGET", int(random.choice([0, 30_000, 1 << 30])))
+    patch.setattr(cells, "PACE", int(random.choice([cells.PACE, 10**6])))
+    patch.setattr(cells, "REACH", random.choice([cells.REACH, 1e-30, 1e30]))
     patch.setattr(gaps, "STRETCH", 50)
     patch.setattr(gaps, "SKETCH", 4)
 
@@ -130,12 +132,12 @@ def test_no_bound_is_above_the_distance(seed, warped, normalize):
     from tsindex.search.windows import euclidean, warping
 
     random = np.random.default_rng(seed)
-    values, length = np.nan_to_num(signal(random, 1500), posinf=0), int(random.choice([2, 9, 70]))
+    values, length = np.nan_to_num(signal(random, 1500), posinf=0), int(random.choice([2, 9, 70, 300]))
     query = values[700 : 700 + length] * random.choice([1, 1.001, -1]) + random.choice([0, 1e-3])
     runs = np.array([[0, len(values) - length + 1]])
     with tsindex.create(":memory:", normalize=normalize) as index, pytest.MonkeyPatch.context() as patch:
         index.add(values)
-        patch.setattr(euclidean, "SHARPEN_COST", -1)
+        patch.setattr(cells, "PACE", 10**6)
         with index._reading() as snapshot:
             corpus = strips.Corpus(snapshot, None, length)
             strip = strips.Strip(corpus, corpus.plan.extents[0])
@@ -144,7 +146,13 @@ def test_no_bound_is_above_the_distance(seed, warped, normalize):
             places, lower = scanner.bound(strip, runs, math.inf)
             distances = scanner.measure(strip, places, math.inf)
             assert len(places) == runs[0, 1] and (lower <= distances).all()
-            assert warped or (scanner.sharpen(strip, places, lower, math.inf) <= distances).all()
+            if not warped:
+                double = scanner._correlation(np.float64)
+                assert (double.distances(double.squares(strip)[places]) <= distances).all()
+                for limit in np.quantile(distances, [0, 0.01, 0.3, 1], method="lower").tolist():
+                    places, lower = scanner._cells._descend(strip, runs, limit, False) or (np.arange(runs[0, 1]), 0)
+                    assert np.isin(np.flatnonzero(distances <= limit), places).all()
+                    assert (lower <= distances[places]).all()
 
 
 @given(seed=SEEDS, length=st.integers(2, 50))

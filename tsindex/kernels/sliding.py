@@ -113,14 +113,14 @@ def add_shapes(correlations: np.ndarray, weights: np.ndarray, starts: np.ndarray
 
 @kernel
 def add_levels(shapes: np.ndarray, means: np.ndarray, spreads: np.ndarray, mean: float, spread: float,
-               rounding: float, doubt: float, factor: float, lower: np.ndarray) -> None:  # fmt: skip
+               rounding: float, drift: float, doubt: float, factor: float, lower: np.ndarray) -> None:  # fmt: skip
     """Add to `lower` a bound on the mean squared raw difference: (μ − μ′)² + (σ − σ′)² + 2σσ′(1 − ρ), by factor².
 
-    A window's μ and σ may be off by `rounding` times |μ| + σ, and the query's `mean` and `spread` by `doubt`.
+    A window's μ and σ may be off by `rounding` × |μ| + `drift` × σ, and the query's `mean` and `spread` by `doubt`.
     """
     for place in range(0, len(means), WIDTH):
         level, width = load(means, place, WIDTH), load(spreads, place, WIDTH)
-        margin = (absolute(level) + width) * rounding + doubt
+        margin = absolute(level) * rounding + width * drift + doubt
         apart = maximum(absolute(level - mean) - margin, 0) * factor
         wider = maximum(absolute(width - spread) - margin, 0) * factor
         shape = load(shapes, place, WIDTH) * (width * factor) * (2 * spread * factor)

@@ -21,8 +21,8 @@ def _prefix_hashes(marks: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def first_twins(marks: np.ndarray, places: np.ndarray, length: int) -> np.ndarray:
-    """For each of ascending places, the index of one with the same `length` columns of uint64 `marks`.
+def distinct(marks: np.ndarray, places: np.ndarray, length: int) -> tuple[np.ndarray, np.ndarray]:
+    """Some of the ascending places, and for every place the index of one with the same `length` uint64 `marks`.
 
     A rolling hash proposes the latest such window, and a comparison decides. Overlapping windows that repeat
     at the same lag share their comparison, so a periodic series takes linear time.
@@ -30,24 +30,26 @@ def first_twins(marks: np.ndarray, places: np.ndarray, length: int) -> np.ndarra
     hashes, power = _prefix_hashes(marks), np.uint64(1)
     for _ in range(length):
         power *= BASE
-    latest, twins = np.full(1 << 16, -1, np.int32), np.arange(len(places))
+    latest, twins, firsts = np.full(1 << 16, -1, np.int32), np.empty_like(places), np.empty_like(places)
+    count = 0
     lag = agreed = 0  # from the latest window up to `agreed`, the marks equal those `lag` earlier
     for at in range(len(places)):
         place = places[at]
         slot = ((hashes[place + length] - hashes[place] * power) * BASE) >> np.uint64(48)
         other, latest[slot] = latest[slot], at
-        if other < 0:
-            continue
-        if place - places[other] != lag or agreed < place:
+        same = other >= 0
+        if same and (place - places[other] != lag or agreed < place):
             lag, agreed = place - places[other], place
-        same = True
         while same and agreed < place + length:
             for line in range(len(marks)):
                 same &= marks[line, agreed] == marks[line, agreed - lag]
             agreed += same
         if same:
             twins[at] = twins[other]
-    return twins
+        else:
+            twins[at], firsts[count] = count, place
+            count += 1
+    return firsts[:count], twins
 
 
 @kernel

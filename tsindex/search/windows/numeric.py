@@ -24,8 +24,12 @@ class NumericScanner(Scanner):
         self.query = forms.condition(np.asarray(question.values)[None], None, self.normalize)[0]  # (channels, time)
         self.exact = self.normalize and not self.query.any()
         self.moments = [[float(found[0]) for found in moments(line, self.length)] for line in self.query]
-        spread = max(spread for _, spread in self.moments)
-        self.spread = min(max(spread, 1e-290), 1e290) if spread else 1.0  # a scale for raw differences
+        # Bounds work on values less `centres` and over `spread`, where the query's variance is at most 1.
+        self.centres, self.spread, self.scaled = np.zeros(len(self.query)), 1.0, self.query
+        if not self.normalize:
+            self.centres, spreads = np.array(self.moments).T
+            self.spread = min(max(float(spreads.max()), 1e-290), 1e300) if spreads.any() else 1.0
+            self.scaled = (self.query * 0.5 - self.centres[:, None] * 0.5) / (self.spread * 0.5)
         self.batch = BATCH_VALUES // self.query.size  # windows that are measured at a time
 
     def screen(self, strip: Strip, runs: np.ndarray, limit: float) -> tuple[np.ndarray, np.ndarray]:
@@ -55,10 +59,8 @@ class NumericScanner(Scanner):
         """`work(places)`, which has a `cost` for each value. Where that is much, repeated windows share a result."""
         if len(places) * self.length * cost <= TWIN_COST * strip.size:
             return work(places)
-        firsts = self._first_twins(strip, places)
-        distinct, results = np.flatnonzero(firsts == np.arange(len(places))), np.empty(len(places))
-        results[distinct] = work(places[distinct])
-        return results[firsts]
+        distinct, which = self.distinct(strip, places)
+        return work(distinct)[which]
 
     def _measure_all(self, strip: Strip, places: np.ndarray) -> np.ndarray:
         values = strip.values()
@@ -71,12 +73,15 @@ class NumericScanner(Scanner):
             distances[span] = self.between(forms.condition(stack, None, self.normalize))
         return distances
 
-    def _first_twins(self, strip: Strip, places: np.ndarray) -> np.ndarray:
-        """Windows with the very same steps normalise to the very same values, as all those of a counter do."""
+    def distinct(self, strip: Strip, places: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The places less most of those that repeat an earlier window, and for each place the index of its like.
+
+        Windows with the very same steps normalise to the very same values, as all those of a counter do.
+        """
         marks = np.empty((len(self.channels), 1 + self.normalize, strip.size))
         for lines, column in zip(marks, self.channels, strict=True):
             if self.normalize:
                 twins.exact_steps(strip.channel(column), *lines)
             else:
                 lines[0] = strip.values()[:, column]
-        return twins.first_twins(marks.reshape(-1, strip.size).view(np.uint64), places, self.length - self.normalize)
+        return twins.distinct(marks.reshape(-1, strip.size).view(np.uint64), places, self.length - self.normalize)

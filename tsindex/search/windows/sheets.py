@@ -7,10 +7,11 @@ import scipy.fft
 
 from tsindex.kernels import sliding
 from tsindex.kernels.moments import moments
+from tsindex.kernels.pyramid import rescale
+from tsindex.search.windows.cells import typical
 from tsindex.search.windows.strips import Strip
 
 BUNDLE = 4  # the FFT takes so many rows across its vector lanes, and is slow on any left over
-FARTHEST = 1e18  # levels are clipped to this, which only shrinks their differences
 
 
 class Levels(NamedTuple):
@@ -31,50 +32,43 @@ class Sheet(NamedTuple):
     levels: Levels | None  # for raw distances
 
 
-def row_size(length: int) -> int:
-    """The length of the FFTs. Longer ones overlap less, and cost more for each sample."""
-    return max(256, 1 << ((8 if length <= 1024 else 4) * length - 1).bit_length())
-
-
 def row_windows(length: int) -> int:
-    return (row_size(length) - length + 1) // sliding.WIDTH * sliding.WIDTH
+    """A power of two, so that the rows of a full strip come in whole bundles."""
+    rounded = 1 << (length - 1).bit_length()
+    return max(256, rounded, min(8 * rounded, 1 << 16))
 
 
-def scaled(values: Any, centre: float, unit: float) -> Any:
-    with np.errstate(over="ignore"):
-        return np.clip((values * 0.5 - centre * 0.5) / (unit * 0.5), -FARTHEST, FARTHEST)
+def row_size(length: int) -> int:
+    """The length of the FFTs: even, with factors of 2, 3 and 5 alone."""
+    step = row_windows(length)
+    return step // 8 * scipy.fft.next_fast_len(8 + -(-8 * length // step), real=True)
 
 
-def _middle(values: np.ndarray, otherwise: float) -> float:
-    return float(np.partition(values, len(values) // 2)[len(values) // 2]) if len(values) else otherwise
-
-
-def _levels(means: np.ndarray, spreads: np.ndarray, dtype: Any) -> Levels:
-    some = slice(None, None, 1 + len(means) // 256)
-    centre = _middle(means[some][spreads[some] >= 0], 0.0)
-    unit = _middle(spreads[some][spreads[some] > 1e-290], 1.0)
-    padded = np.zeros((2, -(-len(means) // sliding.WIDTH) * sliding.WIDTH), dtype)
-    padded[0, : len(means)], padded[1, : len(means)] = scaled(means, centre, unit), scaled(spreads, 0, unit)
-    return Levels(padded[0].copy(), padded[1].copy(), centre, unit)
+def _levels(series: np.ndarray, means: np.ndarray, spreads: np.ndarray, dtype: Any) -> Levels:
+    (centre, unit), size = typical(series), -(-len(means) // sliding.WIDTH) * sliding.WIDTH
+    levels = Levels(np.zeros(size, dtype), np.zeros(size, dtype), centre, unit)
+    rescale(means, centre, unit, levels.means)
+    rescale(spreads, 0.0, unit, levels.spreads)
+    return levels
 
 
 def _make(strip: Strip, column: int, length: int, normalize: bool, dtype: Any) -> Sheet:
     series, extent = strip.channel(column), strip.extent
     means, spreads = (found[: extent.owned] for found in moments(series, length))
     sliding.forget_borders(spreads, extent.starts, length)
-    levels = None if normalize else _levels(means, spreads, dtype)
+    levels = None if normalize else _levels(series, means, spreads, dtype)
     size, step = row_size(length), row_windows(length)
     pieces, cursor = [], np.zeros(2, np.int64)
     while cursor[0] < len(spreads):
-        room = (len(spreads) - cursor[0]) // step + 2 * BUNDLE
+        room = -(-(len(spreads) - cursor[0]) // step) + len(pieces)
         piece = np.empty(room, np.int64), np.empty((room, size), dtype), np.empty((room, step), dtype)
         count = sliding.lay_rows(series, spreads, length, cursor, *piece)
         pieces.append([array[:count] for array in piece])
-    starts, rows, weights = zip(*pieces, strict=True)
-    count = sum(map(len, starts))
-    spare = np.zeros((-count % BUNDLE if count > 1 else 0, size), dtype)
-    spectra = scipy.fft.rfft(np.concatenate([*rows, spare]), workers=1)
-    return Sheet(np.concatenate(starts), spectra, np.concatenate(weights), levels)
+    starts, rows, weights = pieces[0] if len(pieces) == 1 else map(np.concatenate, zip(*pieces, strict=True))
+    if len(rows) > 1 and len(rows) % BUNDLE:
+        rows = np.concatenate([rows, np.zeros((-len(rows) % BUNDLE, size), dtype)])
+    weights = weights if len(starts) * 1.1 > room else weights.copy()
+    return Sheet(starts, scipy.fft.rfft(rows, workers=1), weights, levels)
 
 
 def sheet(strip: Strip, column: int, length: int, normalize: bool, dtype: Any) -> Sheet:

@@ -142,6 +142,9 @@ class Strip:
             self._made[name] = make()
         return self._made[name]
 
+    def has(self, name: str) -> bool:
+        return name in self._made
+
     def kept(self, name: Hashable, make: Callable[[], Kept], worth: int = DERIVED) -> Kept:
         """`make()`, cached between queries: for what follows from the strip's values and `name` alone."""
         return self.corpus.cache.get((self.extent.slot, name), self.extent.version, make, worth)

@@ -19,8 +19,6 @@ CALL_CELLS = 1 << 26  # of tables, for one call of a kernel
 
 
 class DTWScanner(NumericScanner):
-    """Bounds are worked out on values scaled by `self._factor`, at which the query's spread is 1."""
-
     def __init__(self, question: Question) -> None:
         super().__init__(question)
         channels, length = self.query.shape
@@ -28,12 +26,8 @@ class DTWScanner(NumericScanner):
         tables.check_size(length, length, channels, self._band, "a window")
         self._work = channels * envelopes.table_cells(length, length, self._band)
         self.batch = min(self.batch, max(1, CALL_CELLS // self._work))
-        self._centres, self._factor = np.zeros((channels, 1)), 1.0
-        if not self.normalize:
-            self._centres, self._factor = np.array([[mean] for mean, _ in self.moments]), 1 / self.spread
         self._scaled = np.zeros((channels, envelopes.padded(length)), np.float32)
-        with np.errstate(over="ignore"):
-            self._scaled[:, :length] = (self.query - self._centres) * self._factor
+        self._scaled[:, :length] = self.scaled
         self._sides = envelopes.query_envelope(self._scaled, length, length, self._band)
 
         self._width = max(1, length // CELLS)
@@ -53,7 +47,7 @@ class DTWScanner(NumericScanner):
         means, factors = np.zeros((2, channels, strip.size - length + 1 + WIDTH))
         # One value is off by the rounding of the window's statistics and of float32, for the query too.
         errors = np.full(means.shape[1], (3e-7 + 1e-15 * length**2) * math.sqrt(length))
-        if not np.abs(self._scaled).max() < sliding_warp.FARTHEST:
+        if self.spread > 1e290:
             errors[:] = math.inf
         for channel, column in enumerate(self.channels):
             series[channel, :-WIDTH] = strip.values()[:, column]
@@ -63,7 +57,7 @@ class DTWScanner(NumericScanner):
                 np.divide(1, spreads, out=factors[channel, :-WIDTH], where=usual)
                 errors[:-WIDTH][~usual & (spreads != 0)] = math.inf
             else:
-                means[channel], factors[channel] = self._centres[channel], self._factor
+                means[channel], factors[channel] = self.centres[channel], 1 / self.spread
             with np.errstate(over="ignore", invalid="ignore"):
                 errors += 1e-15 * np.abs(means[channel]) * factors[channel]
         return View(series, means, factors, errors * math.sqrt(2 * length * channels))
@@ -74,12 +68,12 @@ class DTWScanner(NumericScanner):
         def sift(span: slice) -> np.ndarray:
             strip.corpus.go_on()
             return sliding_warp.sift_tables(
-                view, places[span], self._scaled, self.length, self._sides, self._band, tabled, limit * self._factor
+                view, places[span], self._scaled, self.length, self._sides, self._band, tabled, limit / self.spread
             )
 
         spans = threads.spans(len(places), max(LANES, CALL_CELLS // (self._work + 16 * self.query.size)))
         with np.errstate(over="ignore"):
-            return np.concatenate([np.empty(0), *threads.each(sift, spans)]) / self._factor
+            return np.concatenate([np.empty(0), *threads.each(sift, spans)]) * self.spread
 
     def scout(self, strip: Strip, runs: np.ndarray, limit: float) -> tuple[np.ndarray, np.ndarray]:
         """Warping absorbs a small shift, so a sample of the windows comes near the best of them."""
@@ -92,7 +86,7 @@ class DTWScanner(NumericScanner):
         for line in cells if self._width > 1 else ():
             line[: 1 - self._width] = moments(line, self._width)[0]
         places = sliding_warp.sift_cells(
-            view, cells, self._width, self._steps, self._cell_sides, runs, limit * self._factor
+            view, cells, self._width, self._steps, self._cell_sides, runs, limit / self.spread
         )
         # The bounds dismiss most of what is left at a small part of the cost of measuring it.
         lower = self.once_each(strip, places, 1 / 8, lambda distinct: self._sift(strip, view, distinct, limit))
