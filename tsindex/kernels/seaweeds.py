@@ -87,7 +87,7 @@ def windows_within(spans: np.ndarray, length: int, runs: np.ndarray, most: int) 
     inside = found = run = 0
     for column in range(len(spans)):
         span = min(int(spans[column]), length)
-        inside += (span < length) - np.int64(short[column])
+        inside += int(span < length) - int(short[column] > 0)
         short[np.uint64(column + length - span)] = 1
         if inside <= most:
             place = column + 1 - length
