@@ -98,6 +98,8 @@ def _tokens(values: Any, owner: str) -> list[int | str]:
             tokens[place] = str(token) if token.isascii() else _text(token, owner)
         elif isinstance(token, Integral) and not isinstance(token, bool):
             tokens[place] = int(token)
+            if tokens[place].bit_length() > 3 * limits.ID_CHARACTERS:
+                raise InputError(f"{owner} has an int of thousands of digits at offset {place}; give it as a str")
         else:
             raise InputError(f"{owner} mixes tokens with {token!r:.40} at offset {place}; a token is a str or an int")
     return tokens
@@ -110,9 +112,12 @@ def _plain(values: Any, settings: Settings, owner: str) -> Any:
         return _tokens(values, owner)
     if isinstance(values, str):
         return _text(values, owner)
+    if isinstance(values, range):  # it takes no memory until it becomes an array
+        check_size(len(values), 1, owner)
     if isinstance(values, list | tuple):
         kinds = set(map(type, values))
-        if any(issubclass(kind, str) for kind in kinds) or (settings.kind == "tokens" and kinds == {int}):
+        numbered = settings.kind == "tokens" and all(issubclass(kind, Integral) for kind in kinds)
+        if numbered or any(issubclass(kind, str) for kind in kinds):
             return _tokens(values, owner)
     try:
         array = np.asanyarray(values)
