@@ -69,6 +69,10 @@ def _test(field: str, operator: str, operand: Any) -> Test:
         operand = [operand]
     elif not isinstance(operand, list | tuple | set | frozenset | range) and np.ndim(operand) != 1:
         raise InputError(f"{operator} for {field!r} in where takes a list, not {operand!r:.80}")
+    if len(operand) > limits.FILTER_VALUES:
+        raise InputError(
+            f"{operator} for {field!r} in where has {len(operand):,} values, and the limit is {limits.FILTER_VALUES:,}"
+        )
     operands = []
     for given in operand:
         value = given.item() if isinstance(given, np.number | np.bool_) else given

@@ -8,6 +8,7 @@ ID_CHARACTERS = 4096
 META_BYTES = 1 << 20  # of one sequence's metadata, as JSON
 META_DEPTH = 32
 FILTER_DEPTH = 32
+FILTER_VALUES = 10_000_000  # in one $in or $nin
 WORD_SEGMENTS = 4096
 ALPHABET = 26
 TABLE_CELLS = 10**11  # of one LCS table, which is filled 64 cells at a time

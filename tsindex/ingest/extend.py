@@ -1,5 +1,6 @@
 """Appending to a stored sequence, which rewrites its last chunk and no other."""
 
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -24,10 +25,11 @@ def _exactly(values: np.ndarray, dtype: np.dtype) -> np.ndarray | None:
 
 def _continue(old: np.ndarray, new: np.ndarray, owner: str) -> np.ndarray:
     """`old` and then `new`: in the old type if it holds the new values exactly, and else in a wider one."""
-    for dtype in (old.dtype, np.result_type(old, new)):
-        pieces = [_exactly(old, dtype), _exactly(new, dtype)]
-        if all(piece is not None for piece in pieces):
-            return np.concatenate(pieces, dtype=dtype)  # type: ignore[arg-type]
+    with suppress(TypeError, OverflowError):  # between units of time, such as months and days
+        for dtype in (old.dtype, np.result_type(old, new)):
+            pieces = [_exactly(old, dtype), _exactly(new, dtype)]
+            if all(piece is not None for piece in pieces):
+                return np.concatenate(pieces, dtype=dtype)  # type: ignore[arg-type]
     raise InputError(f"no type holds both the {old.dtype} in {owner} and the appended {new.dtype} exactly")
 
 

@@ -109,6 +109,8 @@ def _rerank(measure: Measure, query: Any, listed: np.ndarray, cut: Cut) -> tuple
         fetched = rows.fetch(snapshot.connection, keys, True) if measure.needs_words else snapshot.rows(keys)
         distances = measure.distances(query, fetched).tolist()
         done, size = done + len(keys), min(2 * size, 512)
+        if (cut.k or len(listed)) > EXCERPTS:  # a long answer must not hold the values of all its rows
+            fetched = [Row(*row[:8], None, None, 0, None, None, 0) for row in fetched]
         ranked += zip(distances, keys, fetched, strict=True)
         # Sorting only when the list can be cut, or has doubled, keeps a long answer near linear.
         if len(ranked) >= (cut.k or 2 * kept):
@@ -131,8 +133,8 @@ class _StoredExcerpt(tuple):
 
 def _answer(snapshot: Snapshot, ranked: list[tuple], question: Question, stats: dict[str, int], exact: bool) -> Matches:
     shown: list[Any] = []
-    for _, _, row in ranked[:EXCERPTS]:
-        if row.data is None:
+    for _, key, row in ranked[:EXCERPTS]:
+        if row.data is None and (row := snapshot.rows([key])[0]).data is None:
             if row.length * (row.channels or 1) > EXCERPT_VALUES:
                 break
             row = row._replace(data=codec.pack(samples.read(snapshot.connection, row, timed=False)[0]))
