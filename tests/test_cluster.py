@@ -189,6 +189,7 @@ def test_other_refusals(filled, client, tmp_path):
         (InputError, "is a file", lambda: cluster.open(shard_files(filled.sharded)[0], client=client)),
         (StorageError, "readonly", lambda: cluster.open(path, client=client, readonly=True).delete(1)),
         (InputError, "folder of shards", lambda: tsindex.open(shard_files(filled.sharded)[0]).add(walks(1))),
+        (InputError, "no Dask scheduler", lambda: cluster.connect("bad://127.0.0.1").__enter__()),
         (InputError, "cannot be copied", lambda: pickle.dumps(filled.sharded)),
     ]:
         with pytest.raises(error, match=words):

@@ -1,6 +1,5 @@
 """A consecutive piece of an add: checked where its data is, then numbered and split by shard."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import chain
 from typing import Any, NamedTuple
@@ -70,8 +69,8 @@ def _joined(batches: list[Batch], column: str) -> Any:
     return list(chain.from_iterable(columns))
 
 
-def _picker(places: list[int]) -> Callable[[Any], Any]:
-    return lambda column: column[places] if isinstance(column, np.ndarray) else [column[place] for place in places]
+def _picked(column: Any, places: list[int]) -> Any:
+    return column.take(places, axis=0) if isinstance(column, np.ndarray) else [column[place] for place in places]
 
 
 def split(register: Register, start: Place, end: Place, piece: Piece) -> list[Parcel]:
@@ -87,7 +86,7 @@ def split(register: Register, start: Place, end: Place, piece: Piece) -> list[Pa
         for place, id in enumerate(ids):
             shares.setdefault(register.shard_of(id), []).append(place)
         for shard, places in shares.items():
-            values, own_ids, times, metas = map(_picker(places), columns)
+            values, own_ids, times, metas = (_picked(column, places) for column in columns)
             keys = [counter.next_key + place for place in places]
             parcels[shard].batches.append(Batch(values, own_ids, times, metas, keys))
         counter.next_key += len(ids)

@@ -1,5 +1,6 @@
 """The tasks that read. Those that end in `numbers` run once on each worker, over the shards at home there."""
 
+import pickle
 from collections.abc import Iterator
 from itertools import chain
 from typing import Any
@@ -14,6 +15,7 @@ from tsindex.errors import NotFound, StorageError
 from tsindex.records import Id
 from tsindex.search.asking import Cut
 from tsindex.store import codec, rows, samples
+from tsindex.store.ids import keys_of
 
 
 def _each(register: Register, numbers: range, any_settings: bool = False) -> Iterator[Shard]:
@@ -57,16 +59,15 @@ def listed(register: Register, patterns: list[Any], where: Any, numbers: range) 
 def holds(register: Register, id: Id) -> bool:
     shard = Shard(register, register.shard_of(id))
     with shard._reading() as snapshot:
-        return any(
-            key < shard.limit(snapshot) for key in rows.keys_of(snapshot.connection, [codec.canonical(id)]).values()
-        )
+        return any(key < shard.limit(snapshot) for key in keys_of(snapshot.connection, [codec.canonical(id)]).values())
 
 
-def of_sequence(register: Register, id: Id, method: str, arguments: tuple) -> Any:
-    """Call a method of Index that looks at one sequence."""
+def of_sequence(register: Register, id: Id, method: str, arguments: tuple) -> bytes:
+    """Call a method of Index on one sequence. Pickled here, as Dask may use a protocol that changes byte orders."""
     if not holds(register, id):
         raise NotFound(f"{register.path} has no sequence {id!r}")
-    return getattr(Shard(register, register.shard_of(id)), method)(id, *arguments)
+    found = getattr(Shard(register, register.shard_of(id)), method)(id, *arguments)
+    return pickle.dumps(found, pickle.HIGHEST_PROTOCOL)
 
 
 def search(register: Register, queries: Any, cut: Cut, options: dict[str, Any], numbers: range) -> bytes:

@@ -1,6 +1,7 @@
 """The sharded index that users hold. It checks the arguments, asks the shards and merges their answers."""
 
 import os
+import pickle
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
 from itertools import chain
@@ -76,6 +77,9 @@ class ShardedIndex:
         register, id = self._folder.read(), sequences.check_id(id)
         shard = register.shard_of(id)
         return self._workers.on_shards({shard: (task(function, register, id, *arguments),)})[shard]
+
+    def _of_sequence(self, id: Id, method: str, *arguments: Any) -> Any:
+        return pickle.loads(self._ask_home(id, reads.of_sequence, method, arguments))
 
     def _changing(self, reindexing: bool = False) -> "AbstractContextManager[Change]":
         from tsindex.cluster.changing import changing
@@ -162,15 +166,15 @@ class ShardedIndex:
 
     def get(self, id: Id) -> Record:
         """One sequence as it was given, with its word and its DFT point."""
-        return self._ask_home(id, reads.of_sequence, "get", ())
+        return self._of_sequence(id, "get")
 
     def window(self, id: Id, start: int = 0, stop: int | None = None) -> Record:
         """The samples of a sequence from offset `start` up to, and without, `stop`. Only those are read."""
-        return self._ask_home(id, reads.of_sequence, "window", (start, stop))
+        return self._of_sequence(id, "window", start, stop)
 
     def locate(self, id: Id, first: Any = None, last: Any = None) -> tuple[int, int]:
         """The `start` and `stop` of the earliest run of samples whose times lie from `first` to `last`, inclusive."""
-        return self._ask_home(id, reads.of_sequence, "locate", (first, last))
+        return self._of_sequence(id, "locate", first, last)
 
     def info(self) -> dict[str, Any]:
         """The settings, how much is stored, and the number of shards."""

@@ -55,8 +55,9 @@ def _from_client(data: Any, ids: Any, meta: Any, settings: Settings) -> Iterator
 
 
 def _of_block(dtype: np.dtype, ids: Any, meta: Any, settings: Settings, first: int, block: Any) -> Piece:
-    if not dtype.isnative and block.dtype == dtype.newbyteorder():  # as Dask's transport may have left it
-        block = block.astype(dtype)
+    # Only a contiguous array keeps a foreign byte order on its way between processes.
+    if not dtype.isnative and block.dtype in (dtype, dtype.newbyteorder()):
+        block = block.astype(dtype, order="C")
     return pieces.of_data(ids, meta, settings, first, block)
 
 

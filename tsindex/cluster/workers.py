@@ -43,6 +43,7 @@ def connect(address: str | None = None) -> Iterator[distributed.Client]:
             client = distributed.Client(cluster, set_as_default=False, direct_to_workers=True)
         else:
             try:
+                distributed.comm.resolve_address(address)  # a Client that fails at this hangs when it is dropped
                 client = distributed.Client(address, set_as_default=False, timeout=10)
             except (OSError, ValueError, TypeError) as error:
                 raise InputError(
@@ -77,7 +78,7 @@ def _explained() -> Iterator[None]:
             "one task has taken several workers down, most likely for lack of memory; give the workers more"
         ) from error
     except (CancelledError, distributed.comm.CommClosedError, distributed.client.ClosedClientError) as error:
-        raise StorageError(f"the connection to the Dask scheduler is gone ({error}); connect again") from error
+        raise StorageError("the call was cancelled, or the Dask scheduler is gone; connect and run it again") from error
 
 
 @contextmanager
