@@ -70,7 +70,7 @@ def check(index, stored, random, warped):
         options["min_std"] = random.choice([0, 0.3137, 2.1713])
     normalize = index.info()["normalize"]
     profiles = {
-        id: reference.profile(np.stack([values[name] for name in asked], 1), query, normalize, times, band=band, **options)
+        id: reference.profile(np.array([*map(values.get, asked)]).T, query, normalize, times, band=band, **options)
         for id, (values, times) in stored.items()
     }  # fmt: skip
     known = np.concatenate(list(profiles.values()))

@@ -39,11 +39,11 @@ def moments(series: np.ndarray, length: int) -> tuple[np.ndarray, np.ndarray]:
         pivot, unscale = after[0] * scale, 1.0 / scale
         total = square = 0.0
         for back in range(length):
-            at = np.uint64(length - 1 - back)
-            difference = before[at] * scale - pivot
+            place = np.uint64(length - 1 - back)
+            difference = before[place] * scale - pivot
             total, square = total + difference, square + difference * difference
             if back >= length - size:
-                sums[at], squares[at] = total, square
+                sums[place], squares[place] = total, square
         total = square = 0.0
         for at in range(size):
             difference = after[at] * scale - pivot

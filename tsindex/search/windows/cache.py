@@ -56,6 +56,10 @@ class Cache:
         self._turn = next(self._shelf.turns)
         self._victims: dict[int, list[Hashable]] = {}  # by the newcomer's worth; the last goes first
 
+    def holds(self, slot: Hashable, version: Hashable) -> bool:
+        entry = self._shelf.entries.get(slot)
+        return entry is not None and entry.version == version
+
     def get(self, slot: Hashable, version: Hashable, make: Callable[[], Kept], worth: int = DERIVED) -> Kept:
         """`make()`, which is arrays or text, perhaps in tuples. Nobody may change it afterwards."""
         entry = self._shelf.entries.get(slot)

@@ -114,13 +114,17 @@ class Cells:
         """The best of each WIDTH windows by the top level alone."""
         return self._descend(strip, runs, math.inf, True)
 
+    def is_ready(self, strip: Strip) -> bool:
+        raw = self._centres is not None
+        return strip.holds(("samples", self._channels) if raw else ("normalizers", self._channels, self._length))
+
+    def promises(self, limit: float) -> bool:
+        """Whether cells should beat the FFT on the next strip. Each failure in a row doubles a pause."""
+        self._rest -= 1
+        return limit <= self._reach and self._rest < 0
+
     def bound(self, strip: Strip, runs: np.ndarray, limit: float) -> tuple[np.ndarray, np.ndarray] | None:
-        """As `Scanner.screen`, or None where the FFT is quicker. Each failure in a row doubles the pause."""
-        if limit > self._reach:
-            return None
-        if self._rest > 0:
-            self._rest -= 1
-            return None
+        """As `Scanner.screen`, or None if it turns out slower than the FFT."""
         found = self._descend(strip, runs, limit, False)
         self._failures = 0 if found else self._failures + 1
         self._rest = 2**self._failures // 2 - 1

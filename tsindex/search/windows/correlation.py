@@ -44,6 +44,11 @@ class Correlation:
         roots = np.sqrt(np.fmax(squares - TINY, 0, dtype=np.float64))
         return np.minimum(roots, 1e300 / max(self.unit, 1), out=roots) * (self.unit * (1 - self._slack))
 
+    def prepare(self, strip: Strip) -> bool:
+        """Cache a strip's spectra, and tell whether any were missing."""
+        settings = [(column, self._length, self._normalize, self._dtype) for column in self._columns]
+        return bool([sheets.sheet(strip, *own) for own in settings if not strip.holds(("sheet", *own))])
+
     def squares(self, strip: Strip) -> np.ndarray:
         """A bound for the window at every place."""
         squares = np.zeros(strip.size + sheets.row_size(self._length), self._dtype)

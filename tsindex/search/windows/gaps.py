@@ -122,7 +122,7 @@ def _long_median(corpus: Corpus, row: Row, above: float) -> float:
         return float(low)
     lowest, between = 0, []
     for steps in map(stretch, starts):
-        lowest += np.count_nonzero(steps <= low)
+        lowest += int(np.count_nonzero(steps <= low))
         between.append(steps[(steps > low) & (steps < high)])
     ordered = np.concatenate([[low], np.sort(np.concatenate(between)), [high]])
     return float(ordered[np.clip(middles - lowest + 1, 0, len(ordered) - 1)].mean())

@@ -58,7 +58,8 @@ def _make(strip: Strip, column: int, length: int, normalize: bool, dtype: Any) -
     sliding.forget_borders(spreads, extent.starts, length)
     levels = None if normalize else _levels(series, means, spreads, dtype)
     size, step = row_size(length), row_windows(length)
-    pieces, cursor = [], np.zeros(2, np.int64)
+    pieces: list[list[np.ndarray]] = []
+    cursor = np.zeros(2, np.int64)
     while cursor[0] < len(spreads):
         room = -(-(len(spreads) - cursor[0]) // step) + len(pieces)
         piece = np.empty(room, np.int64), np.empty((room, size), dtype), np.empty((room, step), dtype)

@@ -43,6 +43,7 @@ class Plan(NamedTuple):
     keys: np.ndarray  # of the selected sequences, ascending
     lengths: np.ndarray
     longest: int
+    samples: int
     extents: list[Extent]
     firsts: np.ndarray  # the first position of each extent
 
@@ -79,7 +80,7 @@ def _plan(snapshot: Snapshot, where: Any, label: Hashable, size: int, halo: int)
             starts = np.array([0, held])
             extents.append(Extent(low, own, starts, first, size, held, True, (key, first, size, halo), held))
     firsts = np.array([extent.rank * SPACING + extent.first for extent in extents])
-    return Plan(keys, lengths, int(lengths.max()), extents, firsts)
+    return Plan(keys, lengths, int(lengths.max()), int(lengths.sum()), extents, firsts)
 
 
 class Stopped(Exception):
@@ -144,6 +145,10 @@ class Strip:
 
     def has(self, name: str) -> bool:
         return name in self._made
+
+    def holds(self, name: Hashable) -> bool:
+        """Whether `kept` has something under this name."""
+        return self.corpus.cache.holds((self.extent.slot, name), self.extent.version)
 
     def kept(self, name: Hashable, make: Callable[[], Kept], worth: int = DERIVED) -> Kept:
         """`make()`, cached between queries: for what follows from the strip's values and `name` alone."""
