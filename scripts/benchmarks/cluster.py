@@ -1,4 +1,4 @@
-"""Two shards of 1,000,000 × 256 float32 on one and on two one-thread workers, against one index on both cores."""
+"""Rows of 256 float32 in two shards, on one and on two one-thread workers, against one index on both cores."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -58,23 +58,24 @@ def fixed_cost(client: Any) -> Iterator[dict]:
 
 def compare(kind: str, count: int, data: Path | None, one: Any, two: Any) -> Iterator[dict]:
     rows, queries = corpora.corpus(kind, count, 256, QUERIES, data)
+    name = f"{kind} ({count:,})"
     with harness.scratch() as folder, tsindex.create(folder / "single.db") as single:
         array = on_disk(rows, folder)
         sharded = tsindex.cluster.create(folder / "shards", shards=2, client=two)
         added = harness.once(lambda: single.add(rows)), harness.once(lambda: sharded.add(array))
-        yield row(f"{kind}, add {count:,} rows, 2 workers", "one index", *added)
+        yield row(f"{name}, add, 2 workers", "one index", *added)
         alone = tsindex.cluster.open(folder / "shards", client=one)
         ours = harness.batch(sharded.search_many, queries)
         for peer, index in (("1 worker", alone), ("one index", single)):
-            yield row(f"{kind}, batch of {QUERIES:,}, 2 workers", peer, harness.batch(index.search_many, queries), ours)
+            yield row(f"{name}, batch of {QUERIES:,}, 2 workers", peer, harness.batch(index.search_many, queries), ours)
         timed = [harness.each(index.search, queries[:33]) for index in (single, sharded)]
-        yield row(f"{kind}, single, 2 workers", "one index", *timed)
+        yield row(f"{name}, single, 2 workers", "one index", *timed)
 
 
 def run(scale: float = 1.0, data: Path | None = None) -> list[dict]:
     """Milliseconds for each query or add. Every answer must equal that of the single index."""
     with workers(1) as one, workers(2) as two:
         results = list(fixed_cost(two))
-        for kind in ("random walks", "speech" if data else "white noise"):
-            results += compare(kind, max(1024, int(1_000_000 * scale)), data, one, two)
+        for kind, count in (("random walks", 1_000_000), ("speech" if data else "white noise", 300_000)):
+            results += compare(kind, max(1024, int(count * scale)), data, one, two)
     return results
