@@ -2,7 +2,7 @@
 
 import os
 import sqlite3
-from contextlib import closing
+from contextlib import closing, suppress
 
 import numpy as np
 import pytest
@@ -133,6 +133,26 @@ def test_a_flip_in_the_index_of_ids_misleads_no_call(path, sound, place, bits, c
             call(index)
         index.reindex()
         assert "row 250" in index and len(index) == 301
+
+
+@pytest.mark.parametrize("level", ["cells", "pages"])
+@pytest.mark.parametrize(("lost", "twice"), [(0, 1), (1, 0), (0, 3), (3, 0), (2, 1), (1, 3)])
+def test_a_pointer_to_another_sound_entry_misleads_no_lookup(tmp_path, level, lost, twice):
+    names = [f"{number:02}" + "x" * (2000 if level == "pages" else 1) for number in range(48)]
+    with tsindex.create(path := tmp_path / "a.db") as index:
+        index.add(["a"] * len(names), ids=names)
+    start, image = root(path, ids.INDEX), bytearray(path.read_bytes())
+    places, size = [start + (8 if level == "cells" else 12) + 2 * cell for cell in (lost, twice)], 2
+    if level == "pages":  # an inner cell begins with the number of its child
+        places, size = [start + int.from_bytes(image[place : place + 2]) for place in places], 4
+    image[places[0] : places[0] + size] = image[places[1] : places[1] + size]
+    path.write_bytes(image)
+    found = []
+    with tsindex.open(path) as index:
+        for name in names:
+            with suppress(tsindex.StorageError):
+                found.append(index.get(name).id == name)
+    assert all(found) and 0 < len(found) < len(names)
 
 
 @pytest.mark.parametrize("name", ["rows", "alive", "fields", "words 0", "codes 32 0"])

@@ -176,7 +176,8 @@ def test_a_closed_index_is_one_file_under_any_name(tmp_path, monkeypatch, name):
     with filled(name) as index:
         monkeypatch.chdir(tmp_path)
         before = content(index)
-    assert is_one_plain_file(path := tmp_path / name / name)
+    path = tmp_path / name / name
+    assert is_one_plain_file(path)
     with tsindex.open(path.rename(tmp_path / "moved")) as index:
         assert content(index) == before
 

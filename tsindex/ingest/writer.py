@@ -59,7 +59,7 @@ class Writer:
         """`reindex` alone does without a snapshot, because it trusts no derived data."""
         self.connection, self.ledger, self.snapshot = connection, replace(ledger), snapshot
         self._upkeep = Upkeep(connection, snapshot.generation if snapshot else None)
-        self._compact = False
+        self._compact, self._was_empty = False, not ledger.count
         if snapshot:
             insist_on_complete(connection)
 
@@ -98,7 +98,7 @@ class Writer:
 
     def _admit(self, ids: list[Id], stored: list[Id], on_conflict: str) -> list[int]:
         """Settle conflicts, and return the places in the batch that are to be stored."""
-        taken = keys_of(self.connection, stored)
+        taken = keys_of(self.connection, stored, self._was_empty)
         admitted: dict[Id, int] = {}
         for place, name in enumerate(stored):
             if name in taken or name in admitted:
@@ -121,7 +121,7 @@ class Writer:
         keys = batch.keys or list(range(self.ledger.next_key, self.ledger.next_key + len(ids)))
         self.ledger.next_key = keys[-1] + 1
         places = None if ids is stored else self._admit(ids, stored, on_conflict)
-        columns = [keys, stored, [int(type(id) is int) for id in ids], batch.values, batch.times, batch.metas]
+        columns: list[Any] = [keys, stored, [int(type(id) is int) for id in ids], batch.values, batch.times, batch.metas]
         columns += [words, points]
         if places is not None and len(places) < len(ids):
             columns = [[column[place] for place in places] for column in columns]
