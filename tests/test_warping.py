@@ -156,6 +156,15 @@ def test_ties_are_settled_without_reading_every_row(metric):
     assert matches.stats["reranked"] < 30
 
 
+@pytest.mark.parametrize("metric", [DTW(), Lp(1)])
+@pytest.mark.parametrize(("level", "scale", "spike"), [(0, 1e-21, 0), (1e9, 1, 0), (0, 1, 1e36)])
+def test_bounds_prune_at_any_level_and_scale(metric, level, scale, spike):
+    values = np.cumsum(np.random.default_rng(4).normal(size=(1000, 32)), axis=1) * scale + level
+    values[np.arange(1000) % 3 > 0, 5] += spike
+    with filled(values[1:], normalize=False) as index:
+        assert index.search(values[0], metric=metric).stats["reranked"] < 30
+
+
 @pytest.mark.parametrize("metric", [DTW(), LCSS(0.5)])
 def test_channel_subsets_resampling_and_missing_values(metric):
     query, *rows = walks(np.random.default_rng(2), range(20, 70), 3)

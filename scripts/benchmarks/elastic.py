@@ -1,8 +1,7 @@
 """DTW, LCSS, Lp and spectrum search over 50,000 × 256, k = 10, with a band of 26.
 
-tsindex answers one query at a time. Peers get the rows normalised and in their own layout, and as many threads;
-where that suits them better they get all the queries at once, or a process for each share of them. The first
-query on a freshly opened file, which builds what the metric keeps in memory, is in the note.
+Times are for each query. Peers get the rows normalised and in their own layout, and as many threads or processes.
+The first query on a freshly opened file, which builds what the metric keeps in memory, is in the note.
 """
 
 import math
@@ -65,7 +64,7 @@ def _common_lengths(query: np.ndarray, columns: np.ndarray) -> np.ndarray:
 
 
 def lcss_peers(rows: np.ndarray, queries: np.ndarray) -> dict[str, Timed]:
-    """tslearn and aeon compare one pair at a time, which is far slower than numpy across the rows."""
+    """tslearn compares one pair at a time, which is slower than numpy across the rows."""
     blocks = [block.T.copy() for block in np.array_split(rows, threads.count() * (1 + len(rows) // 32768))]
     with ThreadPoolExecutor(threads.count()) as pool:
 
@@ -75,26 +74,38 @@ def lcss_peers(rows: np.ndarray, queries: np.ndarray) -> dict[str, Timed]:
         return {"numpy": harness.each(ask, queries, warm=0)}
 
 
+def _flat(rows: np.ndarray, p: float) -> Any:
+    index = faiss.IndexFlat(LENGTH, {1: faiss.METRIC_L1, math.inf: faiss.METRIC_Linf}.get(p, faiss.METRIC_Lp))
+    index.metric_arg = p
+    index.add(rows)
+    return index
+
+
 def lp_peers(rows: np.ndarray, queries: np.ndarray, p: float) -> dict[str, Timed]:
-    flat = faiss.IndexFlat(LENGTH, {1: faiss.METRIC_L1, math.inf: faiss.METRIC_Linf}.get(p, faiss.METRIC_Lp))
-    flat.metric_arg = p
-    flat.add(rows)
-    blocks = np.array_split(rows, 1 + len(rows) // 512)
+    """faiss gives one query one thread, so each thread gets a share of the rows."""
+    shares = np.array_split(rows, threads.count())
+    indexes = [_flat(share, p) for share in shares]
+    blocks = [np.array_split(share, 1 + len(share) // 1024) for share in shares]
 
-    def powers(query: np.ndarray, block: np.ndarray) -> np.ndarray:
-        gaps = block - query
-        np.abs(gaps, out=gaps)
-        return gaps.max(axis=1) if p == math.inf else np.einsum(",".join(["ij"] * int(p)) + "->i", *[gaps] * int(p))
+    def by_faiss(query: np.ndarray, share: int) -> np.ndarray:
+        return indexes[share].search(query[None], K)[0][0]
 
-    def by_numpy(query: np.ndarray) -> np.ndarray:
-        return np.sort(np.partition(np.concatenate([powers(query, block) for block in blocks]), K - 1)[:K])
+    def by_numpy(query: np.ndarray, share: int) -> np.ndarray:
+        powers = []
+        for block in blocks[share]:
+            gaps = block - query
+            np.abs(gaps, out=gaps)
+            factors = [gaps] * int(p) if p < math.inf else []
+            powers.append(np.einsum(",".join(["ij"] * len(factors)) + "->i", *factors) if factors else gaps.max(axis=1))
+        return np.concatenate(powers)
 
-    root = 1 if p == math.inf else 1 / p
-    with ThreadPoolExecutor(threads.count()) as pool:
-        return {
-            "faiss": harness.batch(lambda some: flat.search(some, K)[0] ** root, queries),
-            "numpy": harness.batch(lambda some: np.array(list(pool.map(by_numpy, some))) ** root, queries),
-        }
+    def ask(by: Callable[..., np.ndarray], query: np.ndarray) -> np.ndarray:
+        powers = np.concatenate(threads.each(partial(by, query), range(len(shares))))
+        return np.sort(np.partition(powers, K - 1)[:K]) ** (1 / p or 1)
+
+    return {
+        name: harness.each(partial(ask, by), queries, warm=0) for name, by in (("faiss", by_faiss), ("numpy", by_numpy))
+    }
 
 
 def spectrum_peers(rows: np.ndarray, queries: np.ndarray) -> dict[str, Timed]:
@@ -134,6 +145,10 @@ def compare(kind: str, count: int, data: Path | None) -> Iterator[dict]:
             peer_ms, peer = min(((taken, peer) for peer, (taken, _) in timed.items()), default=(None, None))
             note = f"first query {first:,.0f} ms"
             yield {"work": f"{name}, {kind}", "peer": peer, "peer_ms": peer_ms, "ours_ms": ours, "note": note}
+        ours, answers = harness.batch(partial(built.search_many, k=K, metric="manhattan"), queries[:100])
+        peer_ms, (distances, _) = harness.batch(partial(_flat(plain, 1).search, k=K), asked[:100])
+        np.testing.assert_allclose([matches.distances for matches in answers], distances, 1e-4, 1e-3)
+        yield {"work": f"manhattan, {kind}, batch of 100", "peer": "faiss", "peer_ms": peer_ms, "ours_ms": ours}
 
 
 def run(scale: float = 1.0, data: Path | None = None) -> list[dict]:

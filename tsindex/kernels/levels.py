@@ -67,16 +67,25 @@ def encode(rows: np.ndarray, levels: Levels, first: int, lossless: np.ndarray) -
 
 
 @kernel
-def take_frame(query: np.ndarray, usual: np.ndarray) -> tuple:
-    """The fields of a Frame for (channels, time) values. `usual` is (channels, 2): where most rows' values lie."""
+def take_frame(query: np.ndarray, sample: np.ndarray) -> tuple:
+    """The fields of a Frame for (channels, time) values. `sample` holds the `scales` of some rows.
+
+    Any scale gives true bounds. They are tight for rows within many powers of ten of it, so it suits the nearest.
+    """
     channels, length = query.shape
-    centres, own, widest = np.empty(channels), 0.0, 0.0
+    centres, own, nearest = np.empty(channels), 0.0, math.inf
     for channel in range(channels):
         least, greatest = extremes(query[channel])
         centre = centres[channel] = 0.5 * least + 0.5 * greatest
         own = max(own, greatest - centre, centre - least)
-        widest = max(widest, own, abs(0.5 * usual[channel, 0] - 0.5 * centre), usual[channel, 1] * (TOP / 2))
-    scale, values = unit_scale(widest), np.zeros((channels, padded(length)), np.float32)
+    for row in range(len(sample)):
+        reach = 0.0
+        for channel in range(channels):
+            offset, step = sample[row, channel, 0], sample[row, channel, 1]
+            reach = max(reach, abs(0.5 * offset - 0.5 * centres[channel]), step * (TOP / 2))
+        nearest = min(nearest, reach) if reach else nearest
+    scale = unit_scale(max(own, nearest) if nearest < math.inf else own)
+    values = np.zeros((channels, padded(length)), np.float32)
     for channel in range(channels):
         for place in range(length):
             values[channel, place] = (query[channel, place] - centres[channel]) * scale

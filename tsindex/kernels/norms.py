@@ -8,7 +8,7 @@ from numba import types
 
 from tsindex.kernels.compiler import inner_kernel, kernel
 from tsindex.kernels.envelopes import PAD
-from tsindex.kernels.lanes import Lanes, convert, largest, load, maximum, minimum, nearest, primitive, splat, total
+from tsindex.kernels.lanes import Lanes, convert, load, maximum, minimum, nearest, primitive, splat, total
 from tsindex.kernels.series import extremes, sum_of
 
 FLAT_POWER = 1e7  # from here on, the largest gap is within `rounding` of the norm
@@ -38,30 +38,22 @@ def _power(ratios, p: float):  # type: ignore[no-untyped-def]
 
 @inner_kernel
 def rounding(count: int) -> float:
-    """The relative error of `norm`."""
+    """The relative error of a float32 norm of `count` gaps."""
     return 3e-5 + 2e-8 * count
 
 
 @inner_kernel
-def norm(gaps: np.ndarray, count: int, p: float) -> float:
-    """The Lp norm of `count` float32 gaps, a multiple of PAD. None is below 0, and their squares add up."""
-    sums = splat(np.float32(0), PAD)
-    if p == 1:
-        for place in range(0, count, PAD):
-            sums += load(gaps, place, PAD)
-        return np.float64(total(sums))
-    if p == 2:
-        for place in range(0, count, PAD):
-            sums += load(gaps, place, PAD) * load(gaps, place, PAD)
-        return np.float64(math.sqrt(total(sums)))
-    high = sums
-    for place in range(0, count, PAD):
-        high = maximum(high, load(gaps, place, PAD))
-    most = np.float64(largest(high))
-    if p >= FLAT_POWER or most < 1e-30:
+def norm(gaps: np.ndarray, most: float, p: float) -> float:
+    """The Lp norm of float32 gaps from 0 to `most`, whose count is a multiple of PAD, for p below FLAT_POWER."""
+    if most < 1e-30:
         return most
-    for place in range(0, count, PAD):
-        sums += _power(load(gaps, place, PAD) * (1 / most), p)
+    sums = splat(np.float32(0), PAD)
+    whole = int(p) if p <= 8 and p == int(p) else 0
+    for place in range(0, len(gaps), PAD):
+        powers = ratios = load(gaps, place, PAD) * (1 / most)
+        for _ in range(1, whole):
+            powers *= ratios
+        sums += powers if whole else _power(ratios, p)
     return most * math.exp(math.log(max(1.0, total(sums))) / p)
 
 

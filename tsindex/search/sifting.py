@@ -85,7 +85,7 @@ class SiftingMeasure(NumericMeasure):
     def _screen_one(self, targets: list[_Target], values: np.ndarray, query: int, shortlist: Shortlist) -> list[int]:
         threshold, trials = shortlist.thresholds[query : query + 1], []
         for target in targets:
-            frame, count = Frame(*take_frame(values, target.rows.usual)), len(target.roster.slots)
+            frame, count = Frame(*take_frame(values, target.rows.sample)), len(target.roster.slots)
             bounds, guesses = np.empty(count, np.float32), np.empty(count, np.float32)
             trials.append(Trial(*target, frame, bounds, guesses, np.full(count, math.nan)))
         wanted = shortlist.candidates or shortlist.k

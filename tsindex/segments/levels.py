@@ -15,6 +15,7 @@ from tsindex.store.parts import Arrays
 from tsindex.store.rows import Row
 
 MOST_VALUES = 1 << 17  # longer rows come few at a time, and are compared directly
+SAMPLE = 16  # rows that tell a query what scale to work in
 
 
 class Roster(NamedTuple):
@@ -44,8 +45,7 @@ class LevelledRows:
         self.lossless = arrays["lossless"]  # by slot: whether its levels give back its values exactly
         self._slot_of, self._keys = arrays["slot_of"], keys
         scales = self.levels.scales
-        some = np.sort(scales[:: 1 + len(scales) // 256], axis=0)
-        self.usual = some[len(some) // 2] if len(some) else np.zeros(scales.shape[1:])  # the median scales
+        self.sample = scales[np.random.default_rng(0).choice(len(scales), min(len(scales), SAMPLE), replace=False)]
 
     def roster(self, positions: np.ndarray) -> Roster:
         slots = self._slot_of[positions]
