@@ -1,12 +1,14 @@
 """DTW, LCSS, Lp and spectrum search over 50,000 × 256, k = 10, with a band of 26.
 
+Manhattan and spectrum also run over ten times the rows, which no cache holds.
+
 Times are for each query. Peers get the rows normalised and in their own layout, and as many threads or processes.
 The first query on a freshly opened file, which builds what the metric keeps in memory, is in the note.
 """
 
 import math
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from functools import partial
 from importlib.util import find_spec
@@ -129,11 +131,12 @@ WORK: list[tuple[str, Any, Callable[..., dict[str, Timed]], int, float]] = [
 ]
 
 
-def compare(kind: str, count: int, data: Path | None) -> Iterator[dict]:
+def compare(kind: str, count: int, data: Path | None, names: Container[str]) -> Iterator[dict]:
     rows, queries = corpora.corpus(kind, count, LENGTH, 101, data)
+    kind = f"{count:,} {kind}"
     plain, asked = corpora.normalized(rows), corpora.normalized(queries)
     with harness.indexed(rows) as built, harness.indexed(rows[:100]) as small:
-        for name, metric, peers, number, tolerance in WORK:
+        for name, metric, peers, number, tolerance in (work for work in WORK if work[0] in names):
             small.search(queries[-1], metric=metric)  # loads the kernels
             with tsindex.open(built.path) as index:
                 ask = partial(index.search, k=K, metric=metric)
@@ -145,12 +148,14 @@ def compare(kind: str, count: int, data: Path | None) -> Iterator[dict]:
             peer_ms, peer = min(((taken, peer) for peer, (taken, _) in timed.items()), default=(None, None))
             note = f"first query {first:,.0f} ms"
             yield {"work": f"{name}, {kind}", "peer": peer, "peer_ms": peer_ms, "ours_ms": ours, "note": note}
-        ours, answers = harness.batch(partial(built.search_many, k=K, metric="manhattan"), queries[:100])
-        peer_ms, (distances, _) = harness.batch(partial(_flat(plain, 1).search, k=K), asked[:100])
+        ours, answers = harness.batch(partial(built.search_many, k=K, metric="manhattan"), queries[:40])
+        peer_ms, (distances, _) = harness.batch(partial(_flat(plain, 1).search, k=K), asked[:40])
         np.testing.assert_allclose([matches.distances for matches in answers], distances, 1e-4, 1e-3)
-        yield {"work": f"manhattan, {kind}, batch of 100", "peer": "faiss", "peer_ms": peer_ms, "ours_ms": ours}
+        yield {"work": f"manhattan, {kind}, batch of 40", "peer": "faiss", "peer_ms": peer_ms, "ours_ms": ours}
 
 
 def run(scale: float = 1.0, data: Path | None = None) -> list[dict]:
     kinds = corpora.RECORDINGS if data else corpora.kinds(None)
-    return [row for kind in kinds for row in compare(kind, max(2 * K, int(ROWS * scale)), data)]
+    count = max(2 * K, int(ROWS * scale))
+    sizes = {count: [work[0] for work in WORK], 10 * count: ["manhattan", "spectrum"]}
+    return [row for size, names in sizes.items() for kind in kinds for row in compare(kind, size, data, names)]

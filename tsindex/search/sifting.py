@@ -69,9 +69,9 @@ class SiftingMeasure(NumericMeasure):
                 shortlist.add_unbounded(target.roster.unlisted)
         if targets := [target for target in targets if len(target.roster.slots)]:
             # A thread cannot be interrupted, so it takes a whole query only if that is short.
-            short = sum(len(target.roster.slots) * target.work for target in targets) < CALL_WORK
+            shared = THREAD_WORK < sum(len(target.roster.slots) * target.work for target in targets) < CALL_WORK
             counts = _each(
-                lambda query: self._screen_one(targets, queries[query], query, shortlist), range(len(queries)), short
+                lambda query: self._screen_one(targets, queries[query], query, shortlist), range(len(queries)), shared
             )
             shortlist.stages |= zip(self.stages, np.array(counts).T, strict=True)
 
