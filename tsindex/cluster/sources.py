@@ -1,6 +1,5 @@
 """The data of an add as rounds of pieces. Files and Dask arrays give futures: their data stays on the workers."""
 
-import inspect
 import os
 import sys
 from collections.abc import Callable, Iterable, Iterator
@@ -89,10 +88,7 @@ def _from_array(workers: Workers, array: Any, ids: Any, meta: Any, settings: Set
 
 def _unread_files(data: Any) -> list[Source]:
     """The files of a `read` that has not begun, if the workers can read every one of them."""
-    records: Any = data._records if isinstance(data, Reading) else None
-    if records is None or inspect.getgeneratorstate(records) != inspect.GEN_CREATED:
-        return []
-    sources = inspect.getgeneratorlocals(records)["sources"]
+    sources = data.unread if isinstance(data, Reading) else []
     # A path such as /dev/stdin means another file in another process.
     private = ("/dev/std", "/dev/fd/", "/proc/")
     shared = all(os.path.isfile(source.path) and not source.path.startswith(private) for source in sources)
@@ -106,7 +102,7 @@ def _reader(sources: list[Source], total: int) -> Reading:
 
 
 def _fixed_by_files(settings: Settings, sources: list[Source]) -> Settings:
-    return _fixed_by(settings, _reader(sources, len(sources))._read_all(sources))
+    return _fixed_by(settings, _reader(sources, len(sources)).read_all(sources))
 
 
 def _read(sources: list[Source], total: int, settings: Settings) -> Piece:
@@ -115,7 +111,7 @@ def _read(sources: list[Source], total: int, settings: Settings) -> Piece:
     def records() -> Iterator[Any]:
         for source in sources:
             try:
-                yield from reading._read_one(source)
+                yield from reading.read_one(source)
             except NotData:
                 reading.passed_over.append(source.path)
 
@@ -149,7 +145,7 @@ def _from_files(workers: Workers, reading: Reading, given: list[Source], setting
         yield futures
     if reading.how or reading.skipped:
         reading.passed_over += doubtful
-        reading._records.close()  # type: ignore[attr-defined]
+        reading.unread = []
     else:  # files that count as data only where there is nothing else
         reading.files_done = 0
         yield from _from_client(reading, None, None, settings)

@@ -92,7 +92,8 @@ class Reading(Iterator[Record]):
         tell_apart(sources)
         self.files_total = len(sources)
         self._where = os.fspath(path) if isinstance(path, str | os.PathLike) else "the paths given"
-        self._records = self._read_all(sources)
+        self.unread = sources  # emptied once reading begins, here or on the workers of a cluster
+        self._records = self._read_unread()
 
     def __iter__(self) -> Iterator[Record]:
         return self._records
@@ -117,11 +118,16 @@ class Reading(Iterator[Record]):
             line += f"; skipped {_files(len(self.skipped))} as bad"
         return line
 
-    def _read_all(self, sources: list[Source]) -> Iterator[Record]:
+    def _read_unread(self) -> Iterator[Record]:
+        sources, self.unread = self.unread, []
+        if sources or not self.files_total:
+            yield from self.read_all(sources)
+
+    def read_all(self, sources: list[Source]) -> Iterator[Record]:
         doubtful = []
         for source in sources:
             try:
-                yield from self._read_one(source)
+                yield from self.read_one(source)
             except NotData:
                 doubtful.append(source)
             self.files_done += 1
@@ -136,9 +142,9 @@ class Reading(Iterator[Record]):
             )
         for source in doubtful:
             source.walked = False
-            yield from self._read_one(source)
+            yield from self.read_one(source)
 
-    def _read_one(self, source: Source) -> Iterator[Record]:
+    def read_one(self, source: Source) -> Iterator[Record]:
         self.current = source.path
         try:
             if not self.options.skip_bad_files:

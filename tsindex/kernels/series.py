@@ -91,9 +91,9 @@ def znormalize(series: np.ndarray) -> None:
     mean = sum_of(series) / len(series)
     for place in range(len(series)):
         series[place] -= mean
-    inverse = 1.0 / math.sqrt(sum_of_squares(series) / len(series))
+    deviation = math.sqrt(sum_of_squares(series) / len(series))
     for place in range(len(series)):
-        series[place] *= inverse
+        series[place] /= deviation  # not a product with the inverse, so that two points always become ±1
 
 
 @kernel
