@@ -284,7 +284,7 @@ def test_ctrl_c_stops_a_long_search():
     with tsindex.create("a.db") as index:
         index.add(np.random.default_rng(0).normal(size=(100, 20_000)))
         index.search(ROWS[0], metric="dtw", k=1, candidates=1)
-        assert interrupted(lambda: index.search(index.get(0).values, k=100, metric=tsindex.DTW(20_000)))
+        assert interrupted(lambda: index.search_many([index.get(0).values] * 500, 100, metric=tsindex.DTW(20_000)))
 
 
 def test_ctrl_c_stops_the_wait_for_a_lock():

@@ -7,6 +7,7 @@ import signal
 import sqlite3
 import sys
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from itertools import count
 from pathlib import Path
@@ -118,6 +119,31 @@ def test_ctrl_c_anywhere_leaves_a_call_whole_or_absent(tmp_path, monkeypatch, na
     moments = {*range(len(write), calls, calls // 3), calls - len(write)}
     for moment in range(calls) if os.environ.get("HYPOTHESIS_PROFILE") == "deep" else moments:
         assert run(moment)[0] in (before, after), moment
+
+
+@pytest.mark.parametrize("call", [len, lambda index: index.add("abc")], ids=["read", "write"])
+@pytest.mark.parametrize("name", ["a.db", ":memory:"])
+def test_ctrl_c_at_the_edge_of_a_transaction_leaves_no_lock(tmp_path, monkeypatch, name, call):
+    def trace(frame, event, argument):
+        if frame.f_code.co_name in ("__enter__", "__exit__", "take", "give", "end") and next(edges) == moment:
+            raise KeyboardInterrupt
+
+    monkeypatch.chdir(tmp_path)
+    kept, tracer = [], sys.gettrace()  # a notebook keeps the traceback, and all that it refers to
+    with tsindex.create(name, wal=False, timeout=0.1) as index, ThreadPoolExecutor(1) as other:
+        index.add("abc")
+        for moment in count():
+            edges = count()
+            try:
+                sys.settrace(trace)
+                call(index)
+                break
+            except KeyboardInterrupt as error:
+                kept.append(error)
+            finally:
+                sys.settrace(tracer)
+            assert other.submit(index.delete, -1).result() == 0 and index.check() == [], moment
+    assert len(kept) > 5
 
 
 def test_ctrl_c_stops_a_statement_that_reads_the_whole_file():

@@ -16,6 +16,7 @@ from tsindex.segments.snapshot import Catalog, Snapshot
 from tsindex.settings import SAX, Settings
 from tsindex.store import codec, rows, state, versions
 from tsindex.store.database import Database
+from tsindex.store.interrupts import interruptible
 
 if TYPE_CHECKING:
     from tsindex.ingest.writer import Writer
@@ -25,6 +26,7 @@ TIMEOUT = 30.0  # seconds that a writer waits for another
 Where = dict[str, Any] | None
 
 
+@interruptible
 class Index:
     """Sequences in one file. Threads may share an Index, and processes may share its file."""
 

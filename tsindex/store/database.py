@@ -50,7 +50,11 @@ class Database:
                 connection.read(begin)
             yield connection
         finally:
-            pool.give(connection)
+            try:
+                pool.give(connection)
+            except KeyboardInterrupt:
+                pool.give(connection)
+                raise
             if self.closed:
                 self.close()
 

@@ -46,7 +46,7 @@ def _engine(name: str, **options: str) -> sqlalchemy.Engine:
 
 
 class Pool(ABC):
-    """Lends connections. Each `take`, even one that failed, is followed by a `give`."""
+    """Lends connections. Each `take`, even one that failed, is followed by a `give`, which may be repeated."""
 
     def __init__(self, path: str, timeout: float) -> None:
         self.path, self.timeout = path, timeout
@@ -92,12 +92,11 @@ class MemoryPool(Pool):
         return self._only
 
     def give(self, connection: Connection | None) -> None:
-        try:
-            if connection:
-                connection.end()
-        finally:
-            with suppress(RuntimeError):  # `take` did not get its turn
-                self._turn.release()
+        if connection and connection.thread == threading.get_ident():
+            connection.end()
+            connection.thread = None
+        with suppress(RuntimeError):  # it is not this thread's turn
+            self._turn.release()
 
     def close(self) -> None:
         """Free the data, unless a call is running."""
@@ -150,13 +149,15 @@ class FilePool(Pool):
     def _open_connections(self) -> list[Connection]:
         return [connection for link in self._opened.copy() if (connection := link()) and not connection.closed]
 
+    def _borrowed(self) -> list[Connection]:
+        return [connection for connection in self._open_connections() if connection.thread == threading.get_ident()]
+
     def _open(self, engine: sqlalchemy.Engine, patience: float) -> Connection:
-        me = threading.get_ident()
         # A fork may be waiting for this thread's call, so a call that needs a second connection passes the gate.
-        gate: Any = nullcontext() if any(each.thread == me for each in self._open_connections()) else _gate
+        gate: Any = nullcontext() if self._borrowed() else _gate
         with gate:
             connection = Connection(engine, self.path, patience)
-            connection.thread = me
+            connection.thread = threading.get_ident()
             self._opened.append(weakref.ref(connection, self._opened.remove))
         try:
             for setting in SETTINGS:
@@ -189,19 +190,18 @@ class FilePool(Pool):
     def take(self) -> Connection:
         try:
             connection = self._idle.pop()
-        except IndexError:
-            return self.connect(self.timeout)
-        connection.thread = threading.get_ident()
-        if self._is_guest:
-            try:
+            connection.thread = threading.get_ident()
+            if self._is_guest:
                 connection.read("PRAGMA schema_version")
-            except Unwritable:  # the owner has left the file in log mode meanwhile
-                connection.close()
-                return self.connect(self.timeout)
-        return connection
+            return connection
+        except Unwritable:  # the owner has left the file in log mode meanwhile
+            connection.close()
+        except IndexError:
+            pass
+        return self.connect(self.timeout)
 
     def give(self, connection: Connection | None) -> None:
-        if connection is None:
+        if connection is None or connection.thread != threading.get_ident():
             return
         if connection.end() and not _forking:
             connection.thread = None

@@ -77,10 +77,12 @@ def _insert(names: tuple[str, ...], count: int) -> str:
 def _sums(rows: Iterable[tuple]) -> list[int]:
     """`codec.checksum` of each row's first ten fields, spelled out because it runs for every row."""
     return [
-        xxh3(r[9] or b"", xxh3(f"{r[0]} {r[2]} {r[3]} {r[4]} {r[5]} {r[6]} {r[7]} {r[8] and xxh3(r[8])} {r[1]}".encode()))
+        xxh3(
+            r[9] or b"", xxh3(f"{r[0]} {r[2]} {r[3]} {r[4]} {r[5]} {r[6]} {r[7]} {r[8] and xxh3(r[8])} {r[1]}".encode())
+        )
         >> 1
         for r in rows
-    ]  # fmt: skip
+    ]
 
 
 def _derived_sums(keys: Iterable[int], words: Iterable[Any], points: Iterable[Any]) -> list[int]:

@@ -39,6 +39,21 @@ class Chunk(NamedTuple):
         return codec.unpack_times(self.times, self.row.clock, self.length)
 
 
+def first_step(run: list[Chunk]) -> np.ndarray | None:
+    """The first two ticks of consecutive chunks, if their packed form shows that all steps are the same."""
+    if any(len(chunk.times) != 16 for chunk in run):
+        return None
+    pairs = [chunk._replace(length=2).ticks().ticks for chunk in run]
+    if pairs[0].dtype.kind == "f":  # equal steps between their bits are not equal steps between floats
+        return None
+    words = [pair.view(np.int64).tolist() for pair in pairs]
+    first, step = words[0][0], words[0][1] - words[0][0]
+    for chunk, (own, second) in zip(run, words, strict=True):
+        if own != first + step * (chunk.start - run[0].start) or (chunk.length > 1 and second - own != step):
+            return None
+    return pairs[0] if abs(first + step * (run[-1].start + run[-1].length - run[0].start)) < 2**63 else None
+
+
 def chunk_length(channels: int | None) -> int:
     """Samples in a full chunk. Chunks start at multiples of this, and a sequence no longer stays in its row."""
     return CHUNK_VALUES // (channels or 1)
