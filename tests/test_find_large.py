@@ -86,6 +86,12 @@ def test_few_windows_are_measured_when_there_are_hardly_k_matches():
     assert matches.stats["reranked"] < 1000
 
 
+def test_a_very_long_query_needs_few_exact_distances():
+    values = np.random.default_rng(5).normal(size=900_000).cumsum()
+    matches = holding(values).find(values[600_000:] + np.resize(NOISE, 300_000))
+    assert matches[0].offset == 600_000 and matches.stats["reranked"] < 200
+
+
 def test_windows_cross_the_borders_of_chunks_strips_and_appends():
     values = np.random.default_rng(3).integers(-999, 999, 600_000).astype(np.float64)
     values[550_000:] += 0.5  # the last append widens the stored type
@@ -97,6 +103,16 @@ def test_windows_cross_the_borders_of_chunks_strips_and_appends():
             for start, length in ((border - 1, 40), (border, 40), (border - 4500, 9000)):
                 expected = [(0, start)] if start + length <= stop else []
                 assert found(index.find(values[start : start + length], max_distance=0)) == expected
+
+
+@pytest.mark.parametrize("jump", [-2, 5])
+@pytest.mark.parametrize("after", [32_768, 262_144, 262_145, 300_000, 327_680])
+def test_a_gap_in_regular_times_is_seen_at_any_border(after, jump):
+    ticks = np.arange(327_681) + jump * (np.arange(327_681) >= after)
+    index = holding(tsindex.Record(0, np.resize(NOISE, len(ticks)), ticks.astype("datetime64[ms]")))
+    for max_gap, broken in ((None, True), ("6ms", jump < 0)):
+        stats = index.find(NOISE[:10], max_gap=max_gap).stats
+        assert stats["windows"] - stats["unbroken"] == broken * min(9, len(ticks) - after)
 
 
 def test_later_queries_read_only_what_a_commit_changed(monkeypatch):

@@ -155,9 +155,9 @@ def test_no_bound_is_above_the_distance(seed, warped, normalize):
                     assert (lower <= distances[places]).all()
 
 
-@given(seed=SEEDS, length=st.integers(2, 50))
+@given(seed=SEEDS, length=st.integers(2, 50) | st.just(2100))
 def test_window_statistics_depend_on_the_window_alone(seed, length):
-    values = signal(np.random.default_rng(seed), 200)
+    values = signal(np.random.default_rng(seed), length + 150)
     for offset, (mean, spread) in enumerate(zip(*moments(values, length), strict=True)):
         window = values[offset : offset + length]
         if not np.isfinite(window).all():

@@ -7,17 +7,25 @@ import numpy as np
 from tsindex.kernels.compiler import kernel
 from tsindex.kernels.series import extremes, unit_scale
 
+RUN = 1024  # terms that are summed before they join the total, so that rounding grows slowly with the length
+
+
+def drift(length: int) -> float:
+    """Twice the most that a standard deviation or a mean is off by, relative to that deviation."""
+    return 4e-16 * (length + 1) * (8 + min(length, RUN + length / RUN))
+
 
 @kernel
 def _directly(window: np.ndarray) -> tuple[float, float]:
     least, greatest = extremes(window)
     scale = unit_scale(max(-least, greatest))
-    sums = squares = 0.0
+    mean = squares = 0.0
     for value in window:
-        difference = value * scale - least * scale
-        sums, squares = sums + difference, squares + difference * difference
-    spread = math.sqrt(max(0.0, len(window) * squares - sums * sums)) / len(window) / scale
-    return (least * scale + sums / len(window)) / scale, max(spread, 5e-324)
+        mean += value * scale - least * scale
+    mean /= len(window)
+    for value in window:
+        squares += (value * scale - least * scale - mean) ** 2
+    return (least * scale + mean) / scale, max(math.sqrt(squares / len(window)) / scale, 5e-324)
 
 
 @kernel
@@ -37,19 +45,26 @@ def moments(series: np.ndarray, length: int) -> tuple[np.ndarray, np.ndarray]:
         sums, squares = means[first : first + size], spreads[first : first + size]
         scale = 1.0 if 1e-100 < abs(after[0]) < 1e100 else unit_scale(abs(after[0]))
         pivot, unscale = after[0] * scale, 1.0 / scale
-        total = square = 0.0
-        for back in range(length):
-            place = np.uint64(length - 1 - back)
-            difference = before[place] * scale - pivot
-            total, square = total + difference, square + difference * difference
-            if back >= length - size:
-                sums[place], squares[place] = total, square
-        total = square = 0.0
-        for at in range(size):
-            difference = after[at] * scale - pivot
-            total, square = total + difference, square + difference * difference
-            sums[at] += total
-            squares[at] += square
+        totals = squared = 0.0
+        for run in range(0, length, RUN):
+            total = square = 0.0
+            for back in range(run, min(run + RUN, length)):
+                place = np.uint64(length - 1 - back)
+                difference = before[place] * scale - pivot
+                total, square = total + difference, square + difference * difference
+                if back >= length - size:
+                    sums[place], squares[place] = totals + total, squared + square
+            totals, squared = totals + total, squared + square
+        totals = squared = 0.0
+        for run in range(0, size, RUN):
+            total = square = 0.0
+            for ahead in range(run, min(run + RUN, size)):
+                place = np.uint64(ahead)
+                difference = after[place] * scale - pivot
+                total, square = total + difference, square + difference * difference
+                sums[place] += totals + total
+                squares[place] += squared + square
+            totals, squared = totals + total, squared + square
         usual = True
         for at in range(size):
             total, square = sums[at], squares[at]

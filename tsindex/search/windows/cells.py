@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from tsindex.kernels import pyramid, threads
-from tsindex.kernels.moments import moments
+from tsindex.kernels.moments import drift, moments
 from tsindex.kernels.pyramid import FAN, WIDTH, Ladder, Terrain
 from tsindex.search.windows.strips import Strip
 
@@ -72,7 +72,7 @@ class Cells:
             np.cumsum([0, *(means.shape[1] for means in levels for _ in channels)]),
         )
         self._length, self._top = length, len(levels) - 1
-        self._rounding = 1.2e-7 * (len(levels) + 3) + 1e-15 * length**2  # of a value, relative to it and its shift
+        self._rounding = 1.2e-7 * (len(levels) + 3) + drift(length)  # of a value, relative to it and its shift
         self._slack = 1e-7 * (query.size / 2 + 32) + self._rounding  # of a distance, relative
         # What an unrelated window has added up by the time that it has cost as much as the FFT would.
         early = np.square(targets[-1].ravel()[: PACE * count])

@@ -8,6 +8,7 @@ import scipy.fft
 
 from tsindex import forms
 from tsindex.kernels import pyramid, sliding
+from tsindex.kernels.moments import drift
 from tsindex.search.windows import sheets
 from tsindex.search.windows.numeric import NumericScanner
 from tsindex.search.windows.strips import Strip
@@ -32,7 +33,7 @@ class Correlation:
         self._error = (8 + 2 * math.log2(size)) * last_bit + 1e-15 * math.sqrt(length)
         # Relative: for sums and products here and in the exact distance, and then for standard deviations too.
         self._slack = (8 + channels) * last_bit + 2e-16 * length * channels
-        self._drift = self._slack + 1e-15 * length**2
+        self._drift = self._slack + drift(length)
 
     def within(self, squares: np.ndarray, runs: np.ndarray, limit: float) -> np.ndarray:
         """The places in `runs` that `squares` leaves within a distance."""

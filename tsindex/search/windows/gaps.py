@@ -12,7 +12,7 @@ import numpy as np
 from tsindex.errors import InputError
 from tsindex.search.windows.cache import DEAR
 from tsindex.search.windows.strips import Corpus, Strip
-from tsindex.store import codec
+from tsindex.store import codec, samples
 from tsindex.store.rows import Row
 
 MEDIAN_STEPS = 5  # the default max_gap
@@ -63,7 +63,7 @@ def parse(given: Any) -> MaxGap | None:
     )
 
 
-def _even(ticks: np.ndarray) -> np.ndarray:
+def _fixed(ticks: np.ndarray) -> np.ndarray:
     """Ticks in a unit of fixed length, which months and years are not."""
     calendar = ticks.dtype.kind == "M" and np.datetime_data(ticks.dtype)[0] in "YM"
     return ticks.astype("datetime64[D]") if calendar else ticks
@@ -74,7 +74,7 @@ def _steps(ticks: np.ndarray) -> np.ndarray:
     if ticks.dtype.kind == "f":
         with np.errstate(over="ignore"):
             return np.diff(ticks)
-    whole = _even(ticks).view(np.int64)
+    whole = _fixed(ticks).view(np.int64)
     steps = np.diff(whole)
     if int(whole.max()) - int(whole.min()) < 2**63:
         return steps.astype(np.float64)
@@ -83,7 +83,7 @@ def _steps(ticks: np.ndarray) -> np.ndarray:
 
 def _limit(max_gap: MaxGap, row: Row) -> float:
     """`max_gap` in the unit of a row's steps."""
-    dtype = _even(np.empty(0, str(row.clock).partition(" ")[0])).dtype
+    dtype = _fixed(np.empty(0, str(row.clock).partition(" ")[0])).dtype
     if max_gap.amount in (0, math.inf):
         return float(max_gap.amount)
     if max_gap.is_duration != (dtype.kind in "Mm"):
@@ -95,6 +95,12 @@ def _limit(max_gap: MaxGap, row: Row) -> float:
     return float(max_gap.amount // _seconds(dtype)) if max_gap.is_duration else max_gap.amount
 
 
+def _even_step(corpus: Corpus, row: Row, start: int, stop: int) -> float | None:
+    """The one step between samples `start` to `stop`, where that can be told without unpacking their times."""
+    pair = samples.first_step(corpus.chunks(row, start, stop))
+    return None if pair is None or _fixed(pair) is not pair else float(_steps(pair)[0])
+
+
 def _long_median(corpus: Corpus, row: Row, above: float) -> float:
     """The median of a row's steps that exceed `above`, from sketches that bracket it and a pass that settles it."""
 
@@ -103,6 +109,9 @@ def _long_median(corpus: Corpus, row: Row, above: float) -> float:
         return steps[steps > above]
 
     def sketch(start: int) -> tuple[int, np.ndarray]:
+        if (step := _even_step(corpus, row, start, start + STRETCH + 1)) is not None and step > above:
+            count = min(STRETCH, row.length - 1 - start)
+            return count, np.full(-(-count // SKETCH), step)
         steps = np.sort(stretch(start))
         return len(steps), steps[::SKETCH].copy()
 
@@ -175,7 +184,7 @@ def rule(strip: Strip, max_gap: MaxGap | None) -> Any:
 
     corpus, rank = strip.corpus, strip.extent.rank
     slot = "limit", int(corpus.plan.keys[rank]), max_gap
-    return corpus.cache.get(slot, int(corpus.plan.lengths[rank]), of_row, DEAR)
+    return corpus.once(slot, lambda: corpus.cache.get(slot, int(corpus.plan.lengths[rank]), of_row, DEAR))
 
 
 def breaks(strip: Strip, max_gap: MaxGap | None) -> np.ndarray:
@@ -188,7 +197,9 @@ def breaks(strip: Strip, max_gap: MaxGap | None) -> np.ndarray:
         return np.empty(0, np.int64)
 
     def find() -> np.ndarray:
-        times = strip.corpus.ticks(strip.rows()[0], extent.first, extent.first + strip.size)
-        return _too_wide(times.ticks, limit, max_gap is not None)
+        stretch = strip.rows()[0], extent.first, extent.first + strip.size
+        if (step := _even_step(strip.corpus, *stretch)) is not None and 0 <= step <= limit:
+            return np.empty(0, np.int64)
+        return _too_wide(strip.corpus.ticks(*stretch).ticks, limit, max_gap is not None)
 
     return strip.corpus.cache.get((extent.slot, "breaks", max_gap), (extent.version, clock, limit), find, DEAR)

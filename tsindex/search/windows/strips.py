@@ -93,7 +93,8 @@ class Corpus:
     def __init__(self, snapshot: Snapshot, where: Any, length: int) -> None:
         self.cache, self.connection = Cache(snapshot.kept), snapshot.connection
         self.reading = threading.Lock()  # the connection serves one thread at a time
-        self._stopped = False
+        self._making, self._stopped = threading.Lock(), False
+        self._made: dict[Hashable, Any] = {}
         size = min(STRIP_SAMPLES, STRIP_VALUES // snapshot.settings.channels)
         halo = max(size // 64, 1 << (length - 1).bit_length())
         size = max(size, 4 * halo)
@@ -119,11 +120,22 @@ class Corpus:
             self.go_on()
             return rows.fetch(self.connection, keys.tolist())
 
-    def ticks(self, row: Row, start: int, stop: int) -> Times:
-        """The times of samples `start` to `stop` of a row that has times."""
+    def once(self, name: Hashable, make: Callable[[], Kept]) -> Kept:
+        """`make()`, by one thread and once in this query, whether or not the cache has room."""
+        if name not in self._made:
+            with self._making:
+                if name not in self._made:
+                    self._made[name] = make()
+        return self._made[name]
+
+    def chunks(self, row: Row, start: int, stop: int) -> list[samples.Chunk]:
         with self.reading:
             self.go_on()
-            chunks = list(samples.chunks(self.connection, row, start, stop))
+            return list(samples.chunks(self.connection, row, start, stop))
+
+    def ticks(self, row: Row, start: int, stop: int) -> Times:
+        """The times of samples `start` to `stop` of a row that has times."""
+        chunks = self.chunks(row, start, stop)
         pieces = [chunk.ticks() for chunk in chunks]
         ticks = np.concatenate([piece.ticks for piece in pieces])
         return Times(ticks[start - chunks[0].start : stop - chunks[0].start], pieces[0].zone)

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from tsindex.kernels import envelopes, sliding_warp, threads, warp
-from tsindex.kernels.moments import moments
+from tsindex.kernels.moments import drift, moments
 from tsindex.kernels.sliding_warp import WIDTH, View
 from tsindex.kernels.warp_bounds import LANES
 from tsindex.matches import Question
@@ -46,7 +46,7 @@ class DTWScanner(NumericScanner):
         series = np.zeros((channels, strip.size + WIDTH))
         means, factors = np.zeros((2, channels, strip.size - length + 1 + WIDTH))
         # One value is off by the rounding of the window's statistics and of float32, for the query too.
-        errors = np.full(means.shape[1], (3e-7 + 1e-15 * length**2) * math.sqrt(length))
+        errors = np.full(means.shape[1], (3e-7 + drift(length)) * math.sqrt(length))
         if self.spread > 1e290:
             errors[:] = math.inf
         for channel, column in enumerate(self.channels):
