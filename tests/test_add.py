@@ -10,7 +10,7 @@ import polars as pl
 import pytest
 
 import tsindex
-from tsindex import represent
+from tsindex import formats, represent
 from tsindex.segments import upkeep
 
 
@@ -225,3 +225,11 @@ def test_compact_gives_space_back(tmp_path):
         index.delete(range(2700))
         index.compact()
     assert (tmp_path / "index.db").stat().st_size < before / 4
+
+
+def test_tokens_that_are_all_numbers_stay_tokens(index, tmp_path):
+    index.add([["start"], [4, 2]])
+    formats.write([index.get(1)], tmp_path / "one.jsonl")
+    with tsindex.create(":memory:") as copy:
+        copy.add(tsindex.read(tmp_path / "one.jsonl"))
+        assert (copy.info()["kind"], copy.get(1).values) == ("symbolic", [4, 2])

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from tsindex.errors import InputError
-from tsindex.records import Record, Tokens
+from tsindex.records import Record, unmistakable
 from tsindex.segments.snapshot import Catalog, Snapshot
 from tsindex.segments.words import WordsRecipe
 from tsindex.store import parts, repair, rows, samples, schema, state
@@ -43,11 +43,10 @@ def word(snapshot: Snapshot, row: Row) -> str:
 
 def record(snapshot: Snapshot, row: Row) -> Record:
     values, times = samples.read(snapshot.connection, row)
-    values = Tokens(values) if isinstance(values, list) else values
     word, point = _derived(snapshot, row)
     names = snapshot.settings.names if row.channels else None
     return Record(
-        row.id, values, times and times.shown(), row.meta, names and list(names),
+        row.id, unmistakable(values), times and times.shown(), row.meta, names and list(names),
         word=word, point=None if point is None else np.frombuffer(point, "<f4").copy(),
     )  # fmt: skip
 

@@ -15,6 +15,11 @@ class Tokens(list):
     """A list that is known to hold tokens, even if all of them are whole numbers."""
 
 
+def unmistakable(values: Any) -> Any:
+    """Stored values in a form that `add` takes for the same kind again."""
+    return Tokens(values) if isinstance(values, list) and not any(isinstance(item, str) for item in values) else values
+
+
 @dataclass(eq=False)
 class Record:
     """A sequence on its way into an index, or back out of one.

@@ -10,7 +10,7 @@ from typing import IO, Any
 import numpy as np
 
 from tsindex.errors import InputError
-from tsindex.records import Record, Tokens
+from tsindex.records import Record, unmistakable
 
 _VERSION = 1
 
@@ -106,7 +106,6 @@ def restore(item: dict[str, Any]) -> Record:
     if item["tsindex"] != _VERSION:
         raise ValueError("it was written by a newer version")
     values = item["symbols"] if "symbols" in item else _array(item["values"], item["dtype"])
-    values = Tokens(values) if isinstance(values, list) else values
     times = item.get("times")
     if "zone" in item:
         from tsindex.formats.dates import with_zone
@@ -115,7 +114,7 @@ def restore(item: dict[str, Any]) -> Record:
         times = with_zone(_array([each.removesuffix("Z") for each in item["times"]], item["time_dtype"]), zone)
     elif times is not None:
         times = _array(times, item["time_dtype"])
-    return Record(item["id"], values, times, item.get("meta"), item.get("channels"))
+    return Record(item["id"], unmistakable(values), times, item.get("meta"), item.get("channels"))
 
 
 def _array(items: list[Any], name: str) -> np.ndarray:
