@@ -24,6 +24,7 @@ from tsindex.kernels import threads
 
 SAMPLES, K, LENGTHS, QUERIES = 9_000_000, 10, (64, 256, 1024, 4096), 13
 PIECE = 1 << 18  # oaconvolve is quickest on pieces that stay in the processor's cache
+MATCH_LENGTH = 1024  # the time of stumpy.match grows with the length, to over a minute at 4096
 FFT = "oaconvolve, float32"
 
 
@@ -132,11 +133,13 @@ def stumpy_rows(index: Any, work: str, values: np.ndarray, queries: list, first:
     stumpy.mass(query, series[: 3 * length])
     with scipy.fft.set_workers(threads.count()):
         mass, theirs = harness.each(by_mass, queries[:2], warm=0)
-        match, found = harness.once(lambda: stumpy.match(query, series, max_distance=math.inf, max_matches=K))
     agree([index.find(query, K) for query in queries[:2]], theirs, length)
-    agree([index.find(query, K, exclusion=math.ceil(length / 4))], [found[:, 0].astype(float)], length)
     yield row(work, "stumpy.mass", mass, later)
-    yield row(f"{work}, first query", "stumpy.match", match, first)
+    if length <= MATCH_LENGTH:
+        with scipy.fft.set_workers(threads.count()):
+            match, found = harness.once(lambda: stumpy.match(query, series, max_distance=math.inf, max_matches=K))
+        agree([index.find(query, K, exclusion=math.ceil(length / 4))], [found[:, 0].astype(float)], length)
+        yield row(f"{work}, first query", "stumpy.match", match, first)
 
 
 def long_rows(name: str, values: np.ndarray, source: np.ndarray, with_stumpy: bool) -> Iterator[dict]:
