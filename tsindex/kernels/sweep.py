@@ -165,6 +165,12 @@ def _scan_cell(book: Codebook, members: Members, aim: Aim, scratch: Scratch, cel
             _centre_on(book, cell, aim.points, query, scratch)
             active[reaching], reaching, wanted = query, reaching + 1, wanted | near
 
+    box = book.block_boxes.shape[1] * 2 * FAN
+    for line in range(0, box, 16):
+        prefetch(book.block_boxes, following * box + line)
+    for line in range(0, width, 16):
+        prefetch(book.centres, following * width + line)
+
     # The nearest block goes first, since it tightens the threshold most.
     squares = load(gaps, active[0] * FAN, FAN)
     nearest_block = wanted & bits(squares == smallest(squares))
@@ -172,7 +178,7 @@ def _scan_cell(book: Codebook, members: Members, aim: Aim, scratch: Scratch, cel
         block = cell * FAN + lowest_bit(nearest_block if nearest_block else wanted)
         wanted, nearest_block = wanted ^ np.uint64(1) << np.uint64(block - cell * FAN), np.uint64(0)
         # The next block is fetched in step with this one, and so about as deep as it will be read.
-        ahead, fetched = cell * FAN + lowest_bit(wanted) if wanted else following * FAN, 0
+        ahead, fetched = cell * FAN + lowest_bit(wanted) if wanted else block, 0
         for line in range(0, 3 * BLOCK, 16):
             prefetch(figures, ahead * 3 * BLOCK + line)
         for place in range(reaching):

@@ -46,9 +46,11 @@ class EuclideanMeasure(NumericMeasure):
             return np.sqrt(rows.shape[2] * rows.any(axis=2).sum(axis=1))
         if not isinstance(self.metric, Spectrum):
             return series.euclidean_rows(query.ravel(), rows.reshape(len(rows), -1))
-        # One at a time: an FFT of many rows may round each by its place, and equal rows must tie.
-        vectors = np.array([self._recipe(row.shape[1]).vectors(row[None])[0] for row in (query, *rows)])
-        return series.euclidean_rows(vectors[0], vectors[1:])
+        # numpy transforms rows in groups of up to 8, and may round the leftovers differently. Equal rows must tie.
+        stack = np.zeros((len(rows) // 8 * 8 + 8, *query.shape))
+        stack[: len(rows)], stack[-1] = rows, query
+        vectors = self._recipe(query.shape[1]).vectors(stack)
+        return series.euclidean_rows(vectors[-1], vectors[: len(rows)])
 
     def screen(self, selections: list[Selection], queries: np.ndarray, shortlist: Shortlist) -> None:
         recipe = self._recipe(queries.shape[2])
@@ -104,6 +106,8 @@ def _take_candidates(targets: list[_Target], shortlist: Shortlist, count: int) -
 def _sweep(targets: list[_Target], shortlist: Shortlist) -> None:
     thresholds, k = shortlist.thresholds, shortlist.k
     seeded = [target for target in targets if k and target.codes.slots > SEED_SLOTS and target.share > 1 / 8]
+    if len(thresholds) == 1:  # a lone query meets its nearest cells first anyway, so one segment's candidates do
+        del seeded[1:]
 
     def work(worker: int) -> np.ndarray:
         # The sweep meets the coarse candidates again, so they have heaps of their own.
