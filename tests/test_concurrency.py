@@ -255,8 +255,9 @@ def test_a_child_that_unwinds_its_parents_write_does_not_undo_it(kind):
     def rows():
         yield from np.tile(ROWS[:20], 3000)
         if not (pid := os.fork()):
+            signal.alarm(PATIENCE)
             sys.exit()
-        os.waitpid(pid, 0)
+        assert os.waitpid(pid, 0)[1] == 0
 
     with filled(kind) as index:
         try:

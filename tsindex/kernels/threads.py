@@ -71,10 +71,14 @@ def spans(total: int, size: int) -> list[slice]:
 
 def ahead(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
     """`map(function, items)`, one item at a time on another thread, while the caller produces and consumes."""
-    future, held = None, []
+    future, held, process = None, [], os.getpid()
+
+    def has_started() -> bool:
+        # `items` may fork, and the child has no thread that would finish the future.
+        return future is not None and os.getpid() == process and not future.cancel()
 
     def result() -> Result:
-        return function(held[0]) if future is None or future.cancel() else future.result()
+        return future.result() if future and has_started() else function(held[0])
 
     try:
         for item in items:
@@ -86,5 +90,5 @@ def ahead(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator
         if held:
             yield result()
     finally:
-        if future is not None and not future.cancel():
+        if future and has_started():
             wait([future])
