@@ -71,7 +71,8 @@ def spans(total: int, size: int) -> list[slice]:
 
 def ahead(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
     """`map(function, items)`, one item at a time on another thread, while the caller produces and consumes."""
-    future, held, process = None, [], os.getpid()
+    held: list[Item] = []
+    future, process = None, os.getpid()
 
     def has_started() -> bool:
         # `items` may fork, and the child has no thread that would finish the future.
