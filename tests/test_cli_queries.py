@@ -115,7 +115,8 @@ def test_whole_numbers_that_could_be_times_or_offsets():
 def test_a_query_file_names_its_channels_in_any_order(tmp_path):
     pd.DataFrame({"y": LONG[100:130, 1], "x": LONG[100:130, 0]}).to_csv(tmp_path / "q.csv", index=False)
     np.save(tmp_path / "q.npy", LONG[100:130, 1])
-    for query in ("q.csv", "q.csv --channels x", "q.npy --channels y"):
+    np.save(tmp_path / "yx.npy", LONG[100:130, ::-1])
+    for query in ("q.csv", "q.csv --channels x", "q.npy --channels y", "yx.npy --channels y,x"):
         [best] = answer(f"find long.db {tmp_path}/{query} -k 1")
         assert (best["offset"], best["distance"]) == (100, pytest.approx(0, abs=1e-9))
 

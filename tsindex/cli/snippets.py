@@ -111,8 +111,8 @@ def with_channels(record: Record, given: list[str] | None, known: list[str] | No
     if not isinstance(record.values, np.ndarray) or not (names := list(record.channels or known or ())):
         raise InputError("--channels needs an index whose channels have names")
     values = record.values.reshape(len(record.values), -1)
-    if values.shape[1] != len(names):
-        # Columns without names that are not all the index's channels: the option names them.
+    if values.shape[1] != len(names) or (not record.channels and sorted(wanted) == sorted(names)):
+        # The option names columns that have no names, unless it picks from all the index's channels.
         return replace(record, values=values, channels=wanted)
     for name in wanted:
         if name not in names:
