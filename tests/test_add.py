@@ -39,6 +39,7 @@ def test_values_come_back_bit_for_bit(index, dtype, shape):
         (range(3), [[0, 1, 2]]),
         (pd.Series([1, 2, None], dtype="Int64"), [[1, 2, np.nan]]),
         (pl.Series([1.0, None]), [[1, np.nan]]),
+        (pl.Series([True, None]), [[1, np.nan]]),
         (np.ma.masked_equal([1, -9, 3], -9), [[1, np.nan, 3]]),
         (np.ma.masked_equal([[1, -9, 3]], -9), [[1, np.nan, 3]]),
         (np.asfortranarray([[1, 2], [3, 5]]), [[1, 2], [3, 5]]),
@@ -98,6 +99,42 @@ def test_frames_bring_channels_and_times(index):
         index.add({"four": frame[["a"]]})
 
 
+HOURS = pd.date_range("2026-03-29", periods=3, freq="h", tz="Europe/Berlin")
+DAYS = pd.date_range("2026-03-29", periods=3)
+
+
+@pytest.mark.parametrize(
+    ("column", "expected"),
+    [
+        (pd.Series(HOURS).convert_dtypes(dtype_backend="pyarrow"), HOURS),
+        (pd.Series(DAYS.date, dtype="date32[pyarrow]"), DAYS),
+        (DAYS.date, DAYS),
+    ],
+)
+def test_times_may_be_a_column_or_the_index(index, column, expected):
+    frame = pd.DataFrame({"t": column, "v": [1, 2, 4]})
+    for id in index.add([frame, frame.set_index("t")]):
+        assert list(index.get(id).times) == list(expected)
+
+
+def test_numbers_held_as_objects_are_not_dates(index):
+    index.add(tsindex.Record(0, [1, 2], pd.Series([2001, 2002], dtype=object)))
+    assert index.get(0).times.tolist() == [2001, 2002]
+
+
+@pytest.mark.parametrize("order", [[4, 3, 2, 1, 0], [0, 3, 1, 2, 4]])
+def test_row_numbers_are_not_times_after_a_sort(index, order):
+    frame = pd.DataFrame({"step": order, "v": np.square(order)})
+    index.add(frame.sort_values("step")["v"])
+    assert [(match.offset, match.distance, match.start) for match in index.find([1, 4, 9], 1)] == [(1, 0, None)]
+
+
+def test_a_column_named_by_a_number_is_that_channel(index):
+    frame = pd.DataFrame([[1, 5], [2, 0], [4, 1]])
+    index.add([frame])
+    assert index.search(frame[1]).distances.tolist() == [0]
+
+
 def test_ids_come_back_as_given(index):
     given = [7, "8", "007", -1, "", "a\0b", "ü'\"%", 2**70, np.int64(3), np.str_("x")]
     assert index.add(np.ones((10, 2)), ids=given) == list(index) == given
@@ -130,6 +167,8 @@ def test_delete(index):
     for arguments in ({}, {"where": {}}):
         with pytest.raises(tsindex.InputError, match="needs ids or a where"):
             index.delete(**arguments)
+    with pytest.raises(tsindex.InputError, match="int or a str"):
+        index.delete(bytes([2]))
     assert list(index) == [2, 4]
 
 
@@ -152,6 +191,10 @@ def test_delete(index):
         ([[1, 2], [3, 4]], {"ids": ["a"]}, "fewer items"),
         (np.ones((2, 2)), {"meta": [{}] * 3}, "more items"),
         (np.ones((2, 2)), {"meta": {"a": 1}}, "one item for each"),
+        (np.ones((2, 2)), {"ids": {"a", "b"}}, "in order"),
+        (np.ones((2, 2)), {"ids": b"ab"}, "one item for each"),
+        (np.ones((2, 2)), {"meta": pd.DataFrame({"label": [1, 2]})}, "not a DataFrame"),
+        ({"f": pd.DataFrame({"n": [2**60 + 1, 2], "v": [0.5, 1]})}, {}, "'n' .* would round"),
         ([[1, 2]], {"ids": [1.5]}, "int or a str"),
         ([[1, 2]], {"meta": [{"a": np.nan}]}, "JSON"),
         ([[1, 2]], {"meta": [{"a": {1, 2}}]}, "JSON"),

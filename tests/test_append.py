@@ -121,6 +121,8 @@ def test_a_frame_brings_its_times_and_its_order_of_channels(index):
     [
         (Record(0, np.arange(30), DAYS), [1], None, "has datetimes, and .* has no times"),
         (Record(0, np.arange(30)), [1], DAYS[:1], "has no times, and .* has datetimes"),
+        (Record(0, [1, 2]), Record(0, [1], [5]), None, "has no times, and .* has numbers"),
+        (Record(0, [1, 2]), pd.Series([1], DAYS[:1] - DAYS[0]), None, "has no times, and .* has durations"),
         (Record(0, np.arange(30), BERLIN), [1], DAYS[:1], "with a zone"),
         (Record(0, np.arange(30), DAYS), [1], [5], "numbers for times"),
         (Record(0, np.arange(30), DAYS), [1, 2], DAYS[:1], "for each of its 2 samples"),

@@ -1,5 +1,6 @@
 """One sequence or query as a user gives it, checked and made plain."""
 
+import datetime
 import json
 import math
 import sys
@@ -48,25 +49,43 @@ def _index_times(value: Any) -> Any:
 
 def _column(column: Any) -> np.ndarray:
     values = column.to_numpy()
+    if values.dtype.kind == "O" and str(column.dtype) == "Boolean":  # polars, with gaps
+        return column.cast(float).to_numpy()
     if values.dtype.kind == "O" and getattr(column.dtype, "kind", "O") in "biuf":  # nullable, with gaps
         return column.to_numpy(np.float64, na_value=np.nan)
     return values
 
 
+def _holds_times(array: np.ndarray) -> bool:
+    """Zoned times and plain dates reach numpy as objects."""
+    return array.dtype.kind == "M" or (array.size > 0 and isinstance(array.flat[0], datetime.date))
+
+
 def _from_columns(columns: dict[Any, Any], stamps: Any, owner: str) -> Sequence:
     arrays = {name: _column(column) if is_column(column) else np.asarray(column) for name, column in columns.items()}
-    dated = [
-        name
-        for name, array in arrays.items()
-        if array.dtype.kind == "M" or hasattr(getattr(columns[name], "dtype", None), "tz")
-    ]
+    dated = [name for name, array in arrays.items() if _holds_times(array)]
     if len(dated) == 1 and getattr(getattr(stamps, "dtype", None), "kind", "") != "M":
         stamps = columns[dated[0]]
         del arrays[dated[0]]
     if len({array.shape for array in arrays.values()}) != 1 or any(array.ndim != 1 for array in arrays.values()):
         raise InputError(f"{owner} needs at least one channel, and its channels must be 1-D and equally long")
     checked = [numbers(array, f"the channel {name!r} of {owner}") for name, array in arrays.items()]
-    return Sequence(np.stack(checked, axis=1), stamps, [str(name) for name in arrays])
+    values = np.stack(checked, axis=1)
+    for name, given in zip(arrays, checked, strict=True):
+        if given.dtype.kind in "iu" and values.dtype.kind == "f" and exactly(given, values.dtype) is None:
+            raise InputError(
+                f"the channel {name!r} of {owner} holds whole numbers that {values.dtype}, the type that its channels "
+                "share, would round; convert it to floats first, or make it the index if it holds times"
+            )
+    return Sequence(values, stamps, [str(name) for name in arrays])
+
+
+def exactly(values: np.ndarray, dtype: np.dtype) -> np.ndarray | None:
+    """`values` in another type, or None if that would change one of them."""
+    with np.errstate(all="ignore"):
+        cast = values.astype(dtype)
+        kept = np.array_equal(cast.astype(values.dtype), values, equal_nan=True)
+        return cast if kept and np.array_equal(cast, values, equal_nan=True) else None
 
 
 def numbers(values: np.ndarray, owner: str) -> np.ndarray:
@@ -150,7 +169,7 @@ def parse(given: Any, settings: Settings, owner: str) -> Sequence:
     elif isinstance(given, Mapping):
         sequence = _from_columns(dict(given), None, owner)
     elif is_column(given):
-        names = [given.name] if given.name in (settings.names or ()) else None
+        names = [str(given.name)] if given.name is not None and str(given.name) in (settings.names or ()) else None
         sequence = Sequence(_plain(_column(given), settings, owner), _index_times(given), names)
     else:
         sequence = Sequence(_plain(given, settings, owner), None, None)
@@ -219,6 +238,11 @@ def check_id(id: object) -> Id:
     elif len(id) <= limits.ID_CHARACTERS:
         return _text(id, f"the id {id!r}")
     raise InputError(f"an id is longer than the limit of {limits.ID_CHARACTERS:,} characters")
+
+
+def check_ids(ids: Any) -> list[Id]:
+    """One id or several. Bytes would pass for a list of numbers."""
+    return [check_id(id) for id in ([ids] if isinstance(ids, str | bytes) or not np.iterable(ids) else ids)]
 
 
 def _from_numpy(value: object) -> Any:

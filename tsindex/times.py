@@ -51,6 +51,10 @@ def _from_pandas(given: Any) -> Times:
     index = pd.Index(given)
     if isinstance(index, pd.PeriodIndex):
         index = index.to_timestamp()
+    elif index.dtype.kind == "M":
+        index = pd.DatetimeIndex(index)  # from Arrow's types too
+    elif index.dtype.kind == "O" and index.inferred_type in ("integer", "floating", "mixed-integer-float"):
+        index = pd.to_numeric(index)
     elif index.dtype.kind == "O":
         zones = {getattr(time, "tzinfo", None) is None for time in index}
         index = pd.to_datetime(index, utc=zones == {False}, format="ISO8601")
@@ -88,5 +92,8 @@ def of_index(index: Any) -> Any:
     pd = sys.modules["pandas"]
     if isinstance(index, pd.RangeIndex) and (index.start, index.step) == (0, 1):
         return None
+    numbered = index.name is None and index.dtype.kind in "iu" and len(index) and index.is_unique
+    if numbered and not index.is_monotonic_increasing and (index.min(), index.max()) == (0, len(index) - 1):
+        return None  # the row numbers, after a sort; as times they would hide windows from `find`
     timed = index.dtype.kind in "Mmiuf" or index.inferred_type in ("period", "date", "datetime")
     return index if timed else None

@@ -148,7 +148,7 @@ class ShardedIndex:
             if ids is None:
                 return sum(change.everywhere(writes.delete, None, where))
             shares: dict[int, list[Id]] = {}
-            for id in map(sequences.check_id, [ids] if isinstance(ids, str) or not np.iterable(ids) else ids):
+            for id in sequences.check_ids(ids):
                 shares.setdefault(change.register.shard_of(id), []).append(id)
             return sum(change.each(writes.delete, {shard: (own, where) for shard, own in shares.items()}))
 

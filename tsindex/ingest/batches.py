@@ -41,8 +41,10 @@ class Column:
     """The `ids` or `meta` argument, which must end together with the data."""
 
     def __init__(self, name: str, given: Any) -> None:
-        if isinstance(given, str | Mapping) or not (given is None or np.iterable(given)):
-            raise InputError(f"{name} must be a list with one item for each sequence, not {given!r:.80}")
+        if sequences.is_table(given):
+            raise InputError(f"{name} must be a list, not a DataFrame; give a column as ids, or rows as dicts for meta")
+        if isinstance(given, str | bytes | Mapping | set | frozenset) or not (given is None or np.iterable(given)):
+            raise InputError(f"{name} must be a list with one item for each sequence, in order, not {given!r:.80}")
         self._name, self._items = name, None if given is None else iter(given)
 
     def take(self, count: int) -> list[Any] | None:

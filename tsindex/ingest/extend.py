@@ -9,25 +9,18 @@ from tsindex import sequences, times
 from tsindex.errors import InputError
 from tsindex.ingest.batches import in_index_order
 from tsindex.ingest.derive import derive
+from tsindex.records import Record
 from tsindex.settings import Settings
 from tsindex.store import codec, rows, samples
 from tsindex.store.connection import Connection
 from tsindex.times import Times
 
 
-def _exactly(values: np.ndarray, dtype: np.dtype) -> np.ndarray | None:
-    """`values` in another type, or None if that would change one of them."""
-    with np.errstate(all="ignore"):
-        cast = values.astype(dtype)
-        kept = np.array_equal(cast.astype(values.dtype), values, equal_nan=True)
-        return cast if kept and np.array_equal(cast, values, equal_nan=True) else None
-
-
 def _continue(old: np.ndarray, new: np.ndarray, owner: str) -> np.ndarray:
     """`old` and then `new`: in the old type if it holds the new values exactly, and else in a wider one."""
     with suppress(TypeError, OverflowError):  # between units of time, such as months and days
         for dtype in (old.dtype, np.result_type(old, new)):
-            pieces = [_exactly(old, dtype), _exactly(new, dtype)]
+            pieces = [sequences.exactly(old, dtype), sequences.exactly(new, dtype)]
             if all(piece is not None for piece in pieces):
                 return np.concatenate(pieces, dtype=dtype)  # type: ignore[arg-type]
     raise InputError(f"no type holds both the {old.dtype} in {owner} and the appended {new.dtype} exactly")
@@ -49,7 +42,8 @@ def extend(connection: Connection, settings: Settings, row: rows.Row, given: Any
         raise InputError(f"{owner} is {row.dtype}, and {piece} is {sequence.kind}")
     length = row.length + len(new)
     sequences.check_size(length, sequence.channels, owner)
-    if given_times is None and (row.clock or getattr(getattr(sequence.times, "dtype", None), "kind", "") == "M"):
+    dated = getattr(getattr(sequence.times, "dtype", None), "kind", "") in ("M", "m")
+    if given_times is None and (row.clock or dated or (isinstance(given, Record) and given.times is not None)):
         given_times = sequence.times  # a pandas index of row numbers is no reason to refuse
     new_times = None if given_times is None else times.parse(given_times, len(new), piece)
 

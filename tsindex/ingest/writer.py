@@ -121,8 +121,8 @@ class Writer:
         keys = batch.keys or list(range(self.ledger.next_key, self.ledger.next_key + len(ids)))
         self.ledger.next_key = keys[-1] + 1
         places = None if ids is stored else self._admit(ids, stored, on_conflict)
-        columns: list[Any] = [keys, stored, [int(type(id) is int) for id in ids], batch.values, batch.times, batch.metas]
-        columns += [words, points]
+        columns: list[Any] = [keys, stored, [int(type(id) is int) for id in ids], batch.values, batch.times]
+        columns += [batch.metas, words, points]
         if places is not None and len(places) < len(ids):
             columns = [[column[place] for place in places] for column in columns]
         keys, stored, are_ints, values, times, metas, words, points = columns
@@ -151,8 +151,7 @@ class Writer:
             raise InputError("delete needs ids or a where filter with a condition")
         keys = None if where is None else self.snapshot.keys(where)[0]
         if ids is not None:
-            given = [ids] if isinstance(ids, str) or not np.iterable(ids) else ids
-            stored = [codec.canonical(sequences.check_id(id)) for id in given]
+            stored = [codec.canonical(id) for id in sequences.check_ids(ids)]
             named = np.array(sorted(keys_of(self.connection, stored).values()), np.int64)
             keys = named if keys is None else np.intersect1d(keys, named)
         assert keys is not None
