@@ -10,8 +10,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import tsindex
-import tsindex.ingest.writer  # these two copy CHUNK_VALUES, so they load before it is patched
-import tsindex.segments.codes
 from tsindex import Record
 from tsindex.records import Tokens
 from tsindex.store import samples

@@ -12,8 +12,6 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, pr
 from reference import elastic, find, lcs, represent, search
 
 import tsindex
-import tsindex.ingest.writer  # these two copy CHUNK_VALUES, so they load before it is patched
-import tsindex.segments.codes
 from tsindex import Record
 from tsindex.segments import upkeep
 from tsindex.store import samples

@@ -62,9 +62,7 @@ class Index:
 
         with self._database.writing(self._settings().wal) as connection:
             snapshot = self._catalog.snapshot(connection) if trust_derived else None
-            ledger = (
-                snapshot.generation.ledger if snapshot else state.ledger(connection, state.stamp(connection))
-            )
+            ledger = snapshot.generation.ledger if snapshot else state.ledger(connection, state.stamp(connection))
             writer = Writer(connection, ledger, snapshot)
             yield writer
             writer.finish()
@@ -92,9 +90,7 @@ class Index:
     def ids(self, where: Where = None) -> list[Id]:
         """The ids that pass a filter, in the order of adding."""
         with self._reading() as snapshot:
-            return [
-                row.id for batch in rows.scan(snapshot.connection, *snapshot.keys(where)) for row in batch
-            ]
+            return [row.id for batch in rows.scan(snapshot.connection, *snapshot.keys(where)) for row in batch]
 
     def add(self, data: Any, *, ids: Any = None, meta: Any = None, on_conflict: str = "error") -> list[Id]:
         """Store sequences, all of them or none, and return the id of each.
@@ -129,9 +125,7 @@ class Index:
     def get(self, id: Id) -> Record:
         """One sequence as it was given, with its word and its DFT point."""
         with self._reading() as snapshot:
-            return contents.record(
-                snapshot, rows.named(snapshot.connection, sequences.check_id(id), words=True)
-            )
+            return contents.record(snapshot, rows.named(snapshot.connection, sequences.check_id(id), words=True))
 
     def window(self, id: Id, start: int = 0, stop: int | None = None) -> Record:
         """The samples of a sequence from offset `start` up to, and without, `stop`. Only those are read."""
@@ -187,9 +181,7 @@ class Index:
             candidates = whole_number("candidates", candidates, 1)
         with self._reading() as snapshot:
             questions = [
-                asking.question(
-                    query, metric, snapshot.settings, f"query {place}" if len(given) > 1 else "the query"
-                )
+                asking.question(query, metric, snapshot.settings, f"query {place}" if len(given) > 1 else "the query")
                 for place, query in enumerate(given)
             ]
             return nearest.search(snapshot, questions, cut, where, candidates) if questions else []
@@ -225,9 +217,7 @@ class Index:
             return [row.id for row in contents.grep(snapshot, pattern, where)]
 
 
-def _connect(
-    path: Any, readonly: bool, timeout: float, settings: Settings | None = None
-) -> tuple[Index, bool]:
+def _connect(path: Any, readonly: bool, timeout: float, settings: Settings | None = None) -> tuple[Index, bool]:
     if not isinstance(path, str | os.PathLike) or not (name := os.fsdecode(path)) or "\0" in name:
         raise InputError(f"the path of an index is a str or a Path that names a file, not {path!r:.80}")
     timeout = min(real_number("timeout", timeout), 1e6)

@@ -87,9 +87,7 @@ def resolve(metric: object, symbolic: bool) -> Metric:
         return NAMED["lcs" if symbolic else "euclidean"]
     chosen = NAMED.get(metric.lower()) if isinstance(metric, str) else metric
     if not isinstance(chosen, Metric):
-        raise InputError(
-            f"unknown metric {metric!r}; use one of {', '.join(NAMED)}, or Lp(p), DTW(), LCSS() or LCS()"
-        )
+        raise InputError(f"unknown metric {metric!r}; use one of {', '.join(NAMED)}, or Lp(p), DTW(), LCSS() or LCS()")
     if symbolic and not isinstance(chosen, LCS):
         raise InputError(f"the metric {metric!r} needs numbers, and this index holds symbols; use 'lcs'")
     return Euclidean() if chosen == Lp(2) else chosen

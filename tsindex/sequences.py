@@ -98,7 +98,7 @@ def numbers(values: np.ndarray, owner: str) -> np.ndarray:
     if type(values) is np.ndarray:
         return values
     if isinstance(values, np.ma.MaskedArray) and np.ma.is_masked(values):
-        return values.astype(np.result_type(values.dtype, np.float32)).filled(np.nan)
+        return np.ma.filled(values.astype(np.result_type(values.dtype, np.float32)), np.nan)
     return np.asarray(values)
 
 
@@ -155,7 +155,7 @@ def parse(given: Any, settings: Settings, owner: str) -> Sequence:
     if isinstance(given, Record):
         sequence = parse(given.values, settings, owner)
         if given.channels is not None:
-            names = [given.channels] if isinstance(given.channels, str) else given.channels
+            names: Any = [given.channels] if isinstance(given.channels, str) else given.channels
             if not np.iterable(names) or len(names := [str(name) for name in names]) != sequence.channels:
                 raise InputError(f"{owner} has {sequence.channels} channels and the names {given.channels!r:.80}")
             sequence = sequence._replace(names=names)

@@ -77,9 +77,7 @@ class Settings:
 
     def insist_on(self, wanted: "Settings", path: str) -> None:
         """Raise unless these stored settings are what a user chose. Shapes not yet fitted agree with fitted ones."""
-        words = {
-            name: self.words.get(name) if value is None else value for name, value in wanted.words.items()
-        }
+        words = {name: self.words.get(name) if value is None else value for name, value in wanted.words.items()}
         for name, value in (("normalize", wanted.normalize), ("length", wanted.length), ("words", words)):
             if getattr(self, name) != value:
                 raise InputError(

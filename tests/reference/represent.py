@@ -25,9 +25,7 @@ def znormalize(series):
 def paa(series, segments):
     stretched = [value for value in exact(series) for _ in range(segments)]
     width = len(series)
-    return np.array(
-        [float(sum(stretched[at : at + width]) / width) for at in range(0, len(stretched), width)]
-    )
+    return np.array([float(sum(stretched[at : at + width]) / width) for at in range(0, len(stretched), width)])
 
 
 def breakpoints(alphabet):
@@ -85,9 +83,7 @@ def bottom_up(series, segments=1, max_error=math.inf):
 
     edges = list(range(len(series) + 1))
     while len(edges) - 1 > segments:
-        least, cut = min(
-            (cost(start, cut, stop), cut) for (start, cut), (_, stop) in pairwise(pairwise(edges))
-        )
+        least, cut = min((cost(start, cut, stop), cut) for (start, cut), (_, stop) in pairwise(pairwise(edges)))
         if least == math.inf:
             break
         edges.remove(cut)

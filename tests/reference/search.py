@@ -63,9 +63,7 @@ def passes(meta, where):
     def condition(name, wanted):
         if name in ("$and", "$or"):
             return (all if name == "$and" else any)(passes(meta, part) for part in wanted)
-        return all(
-            holds(name, *pair) for pair in (wanted if isinstance(wanted, dict) else {"$eq": wanted}).items()
-        )
+        return all(holds(name, *pair) for pair in (wanted if isinstance(wanted, dict) else {"$eq": wanted}).items())
 
     return all(condition(*pair) for pair in (where or {}).items())
 

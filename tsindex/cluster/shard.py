@@ -64,7 +64,7 @@ class Committed(Snapshot):
                 visible.append(selection)
                 continue
             mask = mask if selection.mask is None else mask & selection.mask
-            visible.append(Selection(selection.segment, mask, selection._alive or selection))
+            visible.append(Selection(selection.segment, mask, selection.alive or selection))
         return [selection for selection in visible if selection.count]
 
 

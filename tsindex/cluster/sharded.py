@@ -249,9 +249,9 @@ class ShardedIndex:
         if not matches:  # each shard has its own reason, and the note speaks of them all
             from tsindex.search import windows
 
-            rules = windows._rules(question, max_gap, min_std)
+            rules = windows.rules_for(question, max_gap, min_std)
             longest = max(self._ask_all(reads.longest, where, register=register))
-            matches.note = windows._why_empty(matches.stats, rules.length, longest, cut, rules)
+            matches.note = windows.why_empty(matches.stats, rules.length, longest, cut, rules)
         return matches
 
 

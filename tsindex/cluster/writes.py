@@ -44,7 +44,7 @@ def undo(register: Register, number: int, rebuild: bool) -> int:
                 new = [row.key for row in added if type(row.stored_id) is int and row.stored_id >= register.next_id]
                 keys = np.array(new, np.int64)
             for span in threads.spans(len(keys), 65536):
-                writer._remove(keys[span].tolist())
+                writer.remove(keys[span].tolist())
         if rebuild:
             writer.reindex({})
         return writer.ledger.next_key

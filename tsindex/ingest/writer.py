@@ -112,7 +112,7 @@ class Writer:
                 admitted.pop(name, None)
             admitted[name] = place
         if on_conflict == "replace":
-            self._remove(list(taken.values()))
+            self.remove(list(taken.values()))
         return list(admitted.values())
 
     def store(self, batch: Batch, words: list, points: list, on_conflict: str) -> tuple[list[Id], list[rows.Row]]:
@@ -139,7 +139,7 @@ class Writer:
         self._upkeep.remove([row.key])
         self._upkeep.add([row.key], [length])
 
-    def _remove(self, keys: list[int]) -> None:
+    def remove(self, keys: list[int]) -> None:
         rows.delete(self.connection, keys)
         self._upkeep.remove(keys)
         self.ledger.count -= len(keys)
@@ -156,7 +156,7 @@ class Writer:
             keys = named if keys is None else np.intersect1d(keys, named)
         assert keys is not None
         for span in threads.spans(len(keys), 65536):
-            self._remove(keys[span].tolist())
+            self.remove(keys[span].tolist())
         return len(keys)
 
     def compact(self) -> None:

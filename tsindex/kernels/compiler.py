@@ -25,7 +25,7 @@ def kernel(function: Callable[..., Any]) -> Any:
 
 def inner_kernel(function: Callable[..., Any], inline: bool = False) -> Any:
     """A kernel that only kernels call, and that allocates nothing: its arrays need no reference counts."""
-    hidden = {"no_cfunc_wrapper": True, "no_cpython_wrapper": True, "_nrt": False}
+    hidden: dict[str, Any] = {"no_cfunc_wrapper": True, "no_cpython_wrapper": True, "_nrt": False}
     return numba.njit(nogil=True, error_model="numpy", forceinline=inline, **hidden)(function)
 
 

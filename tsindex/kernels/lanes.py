@@ -119,9 +119,7 @@ def _comparison(function: Any, sign: str) -> None:
 
 
 def _choice(function: Any, sign: str) -> None:
-    _binary(
-        [function], lambda builder, lanes, a, b: builder.select(_compare(builder, lanes, sign, a, b), a, b)
-    )
+    _binary([function], lambda builder, lanes, a, b: builder.select(_compare(builder, lanes, sign, a, b), a, b))
 
 
 def minimum(left: Any, right: Any) -> Any:
@@ -240,9 +238,7 @@ def _reduction(combine: Callable[..., Any]) -> Any:
         def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
             vector, count = values[0], lanes.count
             while count := count // 2:
-                picks = (
-                    ir.Constant(ir.VectorType(I32, count), [*range(at, at + count)]) for at in (0, count)
-                )
+                picks = (ir.Constant(ir.VectorType(I32, count), [*range(at, at + count)]) for at in (0, count))
                 vector = combine(builder, lanes, *(builder.shuffle_vector(vector, vector, p) for p in picks))
             return builder.extract_element(vector, I32(0))
 

@@ -114,9 +114,7 @@ def _bottom_up(series: np.ndarray, segments: int | None, limit: float) -> Pieces
 METHODS = {"bottom-up": _bottom_up, "changepoints": _changepoints, "equal": _equal}
 
 
-def pla(
-    x: ArrayLike, segments: int | None = None, max_error: float | None = None, method: str = "bottom-up"
-) -> Any:
+def pla(x: ArrayLike, segments: int | None = None, max_error: float | None = None, method: str = "bottom-up") -> Any:
     """Straight pieces that follow a series: `Lines`, or for a matrix a list of them.
 
     Give either their count, `segments`, or `max_error`: the most Euclidean distance between a piece and its

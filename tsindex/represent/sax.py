@@ -134,9 +134,7 @@ def mindist(first: str | Sequence[str], second: str | Sequence[str], length: int
     left, right = _ranks(first, alphabet, "first"), _ranks(second, alphabet, "second")
     segments = left.shape[-1]
     if right.shape[-1] != segments:
-        raise InputError(
-            f"the words have {segments} and {right.shape[-1]} letters; make them with the same segments"
-        )
+        raise InputError(f"the words have {segments} and {right.shape[-1]} letters; make them with the same segments")
     if left.ndim == right.ndim == 2 and len(left) != len(right):
         raise InputError(f"the lists hold {len(left)} and {len(right)} words; pass as many of each, or one")
     above = np.maximum(0, np.append(-np.inf, cuts)[:, None] - np.append(cuts, np.inf))

@@ -34,7 +34,7 @@ BATCH_ENTRIES = 1 << 22  # and at most so many matches between them
 
 
 @cache
-def _measure_type(metric: type) -> type[Measure]:
+def _measure_type(metric: Any) -> type[Measure]:
     module, name = MEASURES[metric]
     return getattr(import_module(f"tsindex.search.{module}"), name)
 
@@ -55,8 +55,9 @@ def search(
     answers: list[Any] = [None] * len(questions)
     k = cut.k if cut.k and cut.k < selected else 0
     metric = questions[0].metric
+    kind: Any = type(metric)
     for (channels, length), places in groups.items():
-        measure = _measure_type(type(metric))(metric, snapshot, channels)
+        measure = _measure_type(kind)(metric, snapshot, channels)
         if measure.point_by_point and snapshot.settings.length is None:
             _check_lengths(snapshot, selections, length)
         for span in threads.spans(len(places), min(BATCH, BATCH_ENTRIES // (k or selected))):

@@ -19,7 +19,7 @@ class CoarseIndex:
         self._cells = len(book.centres)
         centres = faiss.IndexFlatL2(POINT)
         centres.add(book.centres[:, :POINT])
-        self._index: Any = faiss.IndexIVFFlat(centres, POINT, self._cells)
+        self._index = self._faiss.IndexIVFFlat(centres, POINT, self._cells)
         points, ids = np.empty((slots, POINT), np.float32), np.arange(slots)
         decode_lead(book, points)
         for cell in range(self._cells):
@@ -28,9 +28,7 @@ class CoarseIndex:
             self._index.invlists.add_entries(cell, len(ids[span]), *pointers)
         self._index.ntotal = slots
 
-    def nearest(
-        self, points: np.ndarray, count: int, cells: int = 1, open: np.ndarray | None = None
-    ) -> np.ndarray:
+    def nearest(self, points: np.ndarray, count: int, cells: int = 1, open: np.ndarray | None = None) -> np.ndarray:
         """For each query, `count` near slots from its nearest `cells`: (queries, count), padded with −1.
 
         `open` has a bit for each slot that may be returned.

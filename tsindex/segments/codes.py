@@ -63,7 +63,7 @@ class CodesRecipe(Recipe[Codes]):
     magnitudes: bool = False
 
     @cached_property
-    def name(self) -> str:  # type: ignore[override]
+    def name(self) -> str:
         return f"{'magnitudes' if self.magnitudes else 'codes'} {self.length} {','.join(map(str, self.channels))}"
 
     @property

@@ -50,9 +50,7 @@ class Fields:
             if column not in self._values:
                 self._values[column] = json.loads(self._text[start:stop].tobytes())
             values = self._values[column]
-            left, right = (
-                (0, 1) if kind == "null" else (bisect_left(values, operand), bisect_right(values, operand))
-            )
+            left, right = (0, 1) if kind == "null" else (bisect_left(values, operand), bisect_right(values, operand))
             spans = {
                 "$lt": (0, left),
                 "$lte": (0, right),

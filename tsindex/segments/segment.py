@@ -57,7 +57,7 @@ class Selection:
         self.segment = segment
         self.mask = mask  # a bool for each position, or None for all
         self.count = len(segment.keys) if mask is None else int(np.count_nonzero(mask))
-        self._alive = alive  # the same without the filter
+        self.alive = alive  # the same without the filter
         self._filtered: dict[Filter, Selection] = {}
         self._memo: dict[Hashable, Any] = {}
 
@@ -66,9 +66,7 @@ class Selection:
         if not listing.dead:
             return cls(segment, None)
         bits = parts.read(connection, listing.number, "alive").get("bits", np.zeros(0, np.uint8))
-        selection = cls(
-            segment, np.unpackbits(bits.reshape(-1).view(np.uint8), count=listing.rows).view(np.bool_)
-        )
+        selection = cls(segment, np.unpackbits(bits.reshape(-1).view(np.uint8), count=listing.rows).view(np.bool_))
         if selection.count != listing.rows - listing.dead:
             raise parts.broken(connection, listing.number, "alive")
         return selection
@@ -106,7 +104,7 @@ class Selection:
 
     def part(self, connection: Connection, recipe: Recipe[Part]) -> Part:
         """A part that covers at least the segment's live rows: from memory, from the file, or built now."""
-        segment, alive, name = self.segment, self._alive or self, recipe.name
+        segment, alive, name = self.segment, self.alive or self, recipe.name
         dead = len(segment.keys) - alive.count
         part, left_out = segment.loaded.get(name, (None, dead + 1))
         if left_out <= dead:  # rows only ever die, so an older snapshot's part covers a newer one's rows
@@ -124,9 +122,7 @@ class Selection:
                 except (KeyError, TypeError, ValueError) as error:
                     raise parts.broken(connection, segment.number, name) from error
             else:
-                source = Source(
-                    connection, segment.settings, segment.keys, segment.lengths, alive.positions()
-                )
+                source = Source(connection, segment.settings, segment.keys, segment.lengths, alive.positions())
                 part, left_out = recipe.assemble(next(build(source, [recipe])), segment.keys), dead
             segment.loaded = _with(segment.loaded, name, (part, left_out), KEPT_PARTS)
             return part

@@ -28,13 +28,7 @@ def canonical(id: Id) -> Id:
 
 def type_of(values: Values) -> str:
     """The `dtype` column for these values."""
-    return (
-        values.dtype.str
-        if isinstance(values, np.ndarray)
-        else "text"
-        if isinstance(values, str)
-        else "tokens"
-    )
+    return values.dtype.str if isinstance(values, np.ndarray) else "text" if isinstance(values, str) else "tokens"
 
 
 def pack(values: Values) -> bytes:

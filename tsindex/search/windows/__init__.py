@@ -27,7 +27,7 @@ SCANNERS = {
 }
 
 
-def _rules(question: Question, max_gap: Any, min_std: Any) -> Rules:
+def rules_for(question: Question, max_gap: Any, min_std: Any) -> Rules:
     values, numeric = question.values, isinstance(question.values, np.ndarray)
     if type(question.metric) not in SCANNERS or (numeric and isinstance(question.metric, LCS)):
         raise InputError(
@@ -55,7 +55,7 @@ def _source(snapshot: Snapshot, without: Any) -> tuple[int, int]:
     return row.key, whole_number(f"the offset in {row.id!r}", without[1], 0, row.length - 1)
 
 
-def _why_empty(stats: dict[str, int], length: int, longest: int, cut: Cut, rules: Rules) -> str:
+def why_empty(stats: dict[str, int], length: int, longest: int, cut: Cut, rules: Rules) -> str:
     if not stats["filtered"]:
         return "no sequence passes the filter" if stats["stored"] else "the index is empty"
     if not stats["windows"]:
@@ -80,7 +80,7 @@ def find(
     min_std: Any,
     without: Any,
 ) -> Matches:
-    rules = _rules(question, max_gap, min_std)
+    rules = rules_for(question, max_gap, min_std)
     exclusion = rules.length - 1 if exclusion is None else min(whole_number("exclusion", exclusion, 0), limits.LENGTH)
     source = None if without is None else _source(snapshot, without)
     selected = sum(selection.count for selection in snapshot.select(where))
@@ -97,5 +97,5 @@ def find(
         picks, stages = Scan(corpus, scanner, rules, Pool(cut, exclusion), left_out).run()
         matches = answer(corpus, picks, question, cut, stats | stages)
     if not matches:
-        matches.note = _why_empty(matches.stats, rules.length, longest, cut, rules)
+        matches.note = why_empty(matches.stats, rules.length, longest, cut, rules)
     return matches
