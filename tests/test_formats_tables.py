@@ -224,6 +224,24 @@ def test_an_hour_repeated_at_a_clock_change_keeps_its_order(load, minutes, step)
         assert list(record.times) == list(written)
 
 
+@pytest.mark.parametrize("step", [1, -1])
+@pytest.mark.parametrize(
+    "times", [[*range(9), *range(5), *range(20)], [*range(1200, 1700, 10), *range(1213, 1900, 10)]]
+)
+def test_a_logger_that_was_reset_keeps_its_order(load, times, step):
+    lines = [f"{time},{row}\n" for row, time in enumerate(times)]
+    (record,) = load("time,v\n" + "".join(lines[::step]))
+    assert (record.times.tolist(), record.values.tolist()) == (times, list(range(len(times))))
+
+
+@pytest.mark.parametrize(
+    "times", [[*range(0, 40, 2), *range(1, 40, 2)], [*range(20, 30), *range(10)], [*range(9), *range(15, 40), 11]]
+)
+def test_runs_of_one_recording_are_put_in_order(load, times):
+    (record,) = load("time,v\n" + "".join(f"{time},{time / 2}\n" for time in times))
+    assert (2 * record.values).tolist() == record.times.tolist() == sorted(times)
+
+
 def test_zones_and_nanoseconds(load):
     assert str(load("time,v\n2024-01-01T05:30:00+05:30,1\n")[0].times[0]) == "2024-01-01 05:30:00+05:30"
     assert str(load("time,v\n2024-01-01T05:30:00Z,1\n")[0].times[0]) == "2024-01-01 05:30:00+00:00"

@@ -13,6 +13,7 @@ from tsindex.formats.table import Table
 _PARTS = ("year", "month", "day", "hour", "minute", "second")
 # Counts of seconds since 1970 are taken for such from 1979 to 2100. Smaller ones are more often durations.
 _EPOCHS = (3e8, 4.1e9)
+_RUN_ROWS = 4  # shuffled rows often rise for fewer
 
 
 def time_columns(table: Table) -> list[int]:
@@ -221,7 +222,26 @@ def chronological(times: Any, groups: np.ndarray | None) -> np.ndarray | None:
         order, keys, groups, back = order[::-1], keys[::-1], groups[::-1], forward[::-1]
     if isinstance(times, np.ndarray) and times.dtype.kind == "M" and back.sum() <= len(keys) // 5 + 1:
         keys = _hold_repeated_hours(keys, np.flatnonzero(back), groups, 3600 * _per_second(times))
-    return order[np.lexsort((keys, groups))]
+    by_time = np.lexsort((keys, groups))
+    if times.dtype.kind != "M" and _starts_again(keys, back, groups) and not _is_even(keys[by_time], groups[by_time]):
+        return order[np.argsort(groups, kind="stable")]
+    return order[by_time]
+
+
+def _starts_again(keys: np.ndarray, back: np.ndarray, groups: np.ndarray) -> bool:
+    """Whether every step back is a reset: it parts two runs of rows that cover the same times from their start."""
+    edges = np.flatnonzero(np.r_[True, back | (groups[1:] != groups[:-1]), True])
+    firsts, lasts = keys[edges[:-1]], keys[edges[1:] - 1]
+    long = np.diff(edges) >= _RUN_ROWS
+    early = firsts[1:] <= firsts[:-1] + (lasts[:-1] - firsts[:-1]) / 10
+    resets = long[:-1] & long[1:] & early & (lasts[1:] > firsts[:-1])
+    return bool(resets[back[edges[1:-1] - 1]].all())
+
+
+def _is_even(keys: np.ndarray, groups: np.ndarray) -> bool:
+    """Whether sorted times step evenly, as those of one recording do whose rows were sorted by another column."""
+    steps = np.diff(keys)[groups[1:] == groups[:-1]]
+    return bool(steps.max() < 1.1 * steps.min())
 
 
 def _hold_repeated_hours(keys: np.ndarray, backs: np.ndarray, groups: np.ndarray, hour: int) -> np.ndarray:
