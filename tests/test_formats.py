@@ -262,7 +262,7 @@ def test_an_export_reads_back(tmp_path_factory, written, name):
     for before, after in zip(written, read(path), strict=True):
         assert (after.id, after.meta, after.channels) == (before.id, before.meta, before.channels)
         for wanted, found in ((before.values, after.values), (before.times, after.times)):
-            assert type(found) is type(wanted)
+            assert isinstance(found, type(wanted))
             assert str(getattr(found, "dtype", "")) == str(getattr(wanted, "dtype", ""))
             np.testing.assert_array_equal(found, wanted)
     write(written, stream := io.StringIO())

@@ -158,7 +158,7 @@ def parse(given: Any, settings: Settings, owner: str) -> Sequence:
             names: Any = [given.channels] if isinstance(given.channels, str) else given.channels
             if not np.iterable(names) or len(names := [str(name) for name in names]) != sequence.channels:
                 raise InputError(f"{owner} has {sequence.channels} channels and the names {given.channels!r:.80}")
-            sequence = sequence._replace(names=names)
+            sequence = sequence._replace(names=list(names))
         return sequence if given.times is None else sequence._replace(times=given.times)
     if type(given) is np.ndarray:
         sequence = Sequence(_plain(given, settings, owner), None, None)
