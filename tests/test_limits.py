@@ -97,7 +97,7 @@ def test_numbering_goes_on_past_the_largest_stored_integer(index):
 
 @pytest.mark.parametrize("k", [None, 4500])
 def test_a_long_answer_does_not_hold_the_values_of_its_rows(index, monkeypatch, k):
-    monkeypatch.setattr(snapshot, "RECENT_BYTES", 1 << 20)
+    monkeypatch.setattr(snapshot, "RESIDENT_BYTES", 1 << 20)
     rows = np.random.default_rng(0).normal(size=(5000, 1024))
     index.add(rows)
     index.search(rows[0])

@@ -133,5 +133,9 @@ def decode_lead(book: Codebook, out: np.ndarray) -> None:
     for slot in range(len(out)):
         cell, block, lane = slot // CELL, slot // BLOCK, slot % BLOCK
         step = figures[block, SCALE, lane] * steps[cell, 0]
-        for axis in range(16):
-            out[slot, axis] = centres[cell, axis] + step * (np.float32(codes[block, axis // 4, lane, axis % 4]) - 128)
+        for group in range(4):
+            code = convert(
+                convert(load(codes, ((block * codes.shape[1] + group) * BLOCK + lane) * 4, 4), np.int32) - 128,
+                np.float32,
+            )
+            store(out, slot * 16 + 4 * group, load(centres, cell * centres.shape[1] + 4 * group, 4) + code * step)

@@ -8,30 +8,22 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tsindex.kernels.codebook import BLOCK, CELL, ERROR, FAR, SCALE, TINY, Codebook, slack
+from tsindex.kernels.codebook import BLOCK, CELL, ERROR, FAR, LEAD, SCALE, TINY, Codebook, slack
 from tsindex.kernels.compiler import inner_kernel, kernel
 from tsindex.kernels.lanes import convert, load, splat, store, total
-from tsindex.kernels.topk import offer, with_room
-
-
-class Members(NamedTuple):
-    """The rows in each slot (equal rows share one), and which of them a query may return."""
-
-    starts: np.ndarray  # (slots + 1,) int32, into `positions`
-    positions: np.ndarray  # int32, ascending within a slot
-    keys: np.ndarray  # int64, by position
-    mask: np.ndarray  # bool, by position; empty to allow all
-    open: np.ndarray  # (cells × FAN,) uint64: a bit for each slot of a block that has an allowed row
+from tsindex.kernels.shelf import Members, Volume, peek
+from tsindex.kernels.topk import offer
 
 
 class Aim(NamedTuple):
-    """Queries in a codebook's coordinates."""
+    """Queries in one volume's coordinates."""
 
     points: np.ndarray  # (queries, width) float32
     sizes: np.ndarray  # (queries, 3) float64: REST_NORM, ROUNDING and WHOLE_NORM
     scale: float
 
 
+PLACES = 1 << 32  # a slot or cell of a shelf is its volume's number times this, plus its own
 # The norm beyond the lead; the error, infinite where float32 cannot hold the query; the norm in the user's scale.
 REST_NORM, ROUNDING, WHOLE_NORM = 0, 1, 2
 
@@ -44,17 +36,19 @@ def open_slots(slot_of: np.ndarray, positions: np.ndarray, open: np.ndarray) -> 
             open[slot // BLOCK] |= np.uint64(1) << np.uint64(slot % BLOCK)
 
 
-@kernel
-def take_aim(vectors: np.ndarray, origin: np.ndarray, axes: np.ndarray, lead: int, scale: float,
-             points: np.ndarray, sizes: np.ndarray) -> None:  # fmt: skip
-    """Fill in the arrays of an Aim for float64 `vectors`. `points` starts as zeros."""
+@inner_kernel
+def take_aim(volume: Volume, vectors: np.ndarray, aim: Aim) -> None:
+    """Fill in the arrays of an Aim for float64 `vectors`."""
+    points, sizes, origin, axes, scale = aim.points, aim.sizes, volume.origin, volume.axes, volume.scale
     for query in range(len(vectors)):
+        for place in range(len(axes), points.shape[1]):
+            points[query, place] = 0
         squares = rest = level = 0.0
         for place in range(len(axes)):
             value = (vectors[query, axes[place]] - origin[axes[place]]) * scale
             points[query, place] = value
             squares += value * value
-            rest += value * value if place >= lead else 0.0
+            rest += value * value if place >= LEAD else 0.0
             level += abs(vectors[query, place])
         norm = math.sqrt(squares)
         error = 4e-7 * norm + 1e-14 * level * scale + TINY
@@ -94,37 +88,56 @@ def refine(book: Codebook, members: Members, aim: Aim, query: int, slot: int, he
     return max(0.0, distance - error) / aim.scale
 
 
-@kernel
-def list_rows(members: Members, slots: np.ndarray, count: int, thresholds: np.ndarray, k: int) -> np.ndarray:
-    """From (query, slot, lower bound) to (query, key, lower bound). Of equal rows, only the first k can match."""
-    found, used = np.empty((0, 3)), np.int64(0)
-    for entry in range(count):
-        query, slot, lower = np.int64(slots[entry, 0]), np.int64(slots[entry, 1]), slots[entry, 2]
+@inner_kernel
+def _list_rows(shelf: np.ndarray, slots: np.ndarray, thresholds: np.ndarray, k: int, found: np.ndarray) -> int:
+    """Count the rows, and write as many as `found` has room for."""
+    used = 0
+    for entry in range(len(slots)):
+        query, place, lower = np.int64(slots[entry, 0]), np.int64(slots[entry, 1]), slots[entry, 2]
         if lower > thresholds[query]:
             continue
-        first, last = members.starts[slot], members.starts[slot + 1]
-        room = min(k, last - first) if k else last - first
-        found, stop = with_room(found, used, room + 64), used + room
-        for member in range(first, last):
+        members, slot, before = peek(shelf, place // PLACES).members, place % PLACES, used
+        for member in range(members.starts[slot], members.starts[slot + 1]):
             position = members.positions[member]
             if len(members.mask) == 0 or members.mask[position]:
-                found[used, 0], found[used, 1], found[used, 2] = query, members.keys[position], lower
+                if used < len(found):
+                    found[used, 0], found[used, 1], found[used, 2] = query, members.keys[position], lower
                 used += 1
-                if used == stop:
+                if used - before == k:
                     break
-    return found[:used]
+    return used
 
 
 @kernel
-def try_slots(book: Codebook, members: Members, aim: Aim, slots: np.ndarray, heaps: np.ndarray,
-              thresholds: np.ndarray) -> np.ndarray:  # fmt: skip
-    """Bound the given (queries, n) slots alone; −1 is no slot. Returns (query, key, lower bound) rows."""
-    quads, found, used = np.empty(aim.points.shape[1], np.uint8), np.empty((slots.size, 3)), np.int64(0)
+def list_rows(shelf: np.ndarray, slots: np.ndarray, thresholds: np.ndarray, k: int) -> np.ndarray:
+    """From (query, slot, lower bound) to (query, key, lower bound). Of equal rows, only the first k can match."""
+    found = np.empty((0, 3))
+    # Other threads go on writing the thresholds, so the count may differ the second time.
+    while True:
+        count = _list_rows(shelf, slots, thresholds, k, found)
+        if count <= len(found):
+            return found[:count]
+        found = np.empty((count, 3))
+
+
+@inner_kernel
+def _try_slots(shelf: np.ndarray, number: int, points: np.ndarray, sizes: np.ndarray, slots: np.ndarray,
+               heaps: np.ndarray, thresholds: np.ndarray, quads: np.ndarray, found: np.ndarray) -> int:  # fmt: skip
+    volume, used = peek(shelf, number), 0
+    aim = Aim(points[number], sizes[number], volume.scale)
     for query in range(len(slots)):
         for place in range(slots.shape[1]):
             slot = slots[query, place]
-            if slot >= 0 and members.open[slot // BLOCK] >> np.uint64(slot % BLOCK) & np.uint64(1):
-                lower = refine(book, members, aim, query, slot, heaps, thresholds, quads)
-                found[used, 0], found[used, 1], found[used, 2] = query, slot, lower
+            if slot >= 0 and volume.members.open[slot // BLOCK] >> np.uint64(slot % BLOCK) & np.uint64(1):
+                lower = refine(volume.book, volume.members, aim, query, slot, heaps, thresholds, quads)
+                found[used, 0], found[used, 1], found[used, 2] = query, number * PLACES + slot, lower
                 used += 1
-    return list_rows(members, found, used, thresholds, heaps.shape[1])
+    return used
+
+
+@kernel
+def try_slots(shelf: np.ndarray, number: int, points: np.ndarray, sizes: np.ndarray, slots: np.ndarray,
+              heaps: np.ndarray, thresholds: np.ndarray) -> np.ndarray:  # fmt: skip
+    """Bound the given (queries, n) slots of one volume; −1 is no slot. Returns (query, slot, lower bound) rows."""
+    quads, found = np.empty(points.shape[2], np.uint8), np.empty((slots.size, 3))
+    return found[: _try_slots(shelf, number, points, sizes, slots, heaps, thresholds, quads, found)]

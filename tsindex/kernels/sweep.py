@@ -30,7 +30,9 @@ from tsindex.kernels.lanes import (
     take_ticket,
     total,
 )
-from tsindex.kernels.slots import REST_NORM, ROUNDING, Aim, Members, list_rows, refine
+from tsindex.kernels.route import Route, box_gaps
+from tsindex.kernels.shelf import peek
+from tsindex.kernels.slots import PLACES, ROUNDING, Aim, list_rows, refine
 from tsindex.kernels.topk import with_room
 
 # For each stage: the norm of the query's rounding so far; its norm after the stage, over 255; its squared norm
@@ -51,19 +53,6 @@ class Scratch(NamedTuple):
     quads: np.ndarray  # (width,) uint8
     digits: np.ndarray  # (width,) int8
     products: np.ndarray  # (BLOCK,) float32
-
-
-@inner_kernel
-def _box_gaps(boxes: np.ndarray, group: int, aim: Aim, query: int) -> Any:
-    """The squared distances from a query to FAN boxes, as lanes."""
-    sides = boxes.shape[1]
-    squares = splat(np.float32(0), FAN)
-    for side in range(sides):
-        value = aim.points[query, side] if side < sides - 1 else np.float32(aim.sizes[query, REST_NORM])
-        at = (group * sides + side) * 2 * FAN
-        gap = maximum(maximum(load(boxes, at, FAN) - value, value - load(boxes, at + FAN, FAN)), 0)
-        squares += gap * gap
-    return squares * (1 - 1e-5)
 
 
 @inner_kernel
@@ -147,40 +136,58 @@ def _sharpen(book: Codebook, block: int, points: np.ndarray, query: int, scratch
     return _within(book, block, products, math.sqrt(total(errors)), plan[query, 0, OWN], reach)
 
 
+@inlined_kernel
+def _prefetch_block(book: Codebook, block: int, depth: int) -> None:
+    for line in range(0, 3 * BLOCK, 16):
+        prefetch(book.figures, block * 3 * BLOCK + line)
+    for line in range(0, 2 * BLOCK, BLOCK):
+        prefetch(book.tails, block * len(book.ends) * BLOCK + line)
+    for line in range(0, depth * BLOCK, 64):
+        prefetch(book.codes, block * book.centres.shape[1] * BLOCK + line)
+
+
 @inner_kernel
-def _scan_cell(book: Codebook, members: Members, aim: Aim, scratch: Scratch, cell: int, following: int,
-               heaps: np.ndarray, thresholds: np.ndarray, counts: np.ndarray, busy: int, found: np.ndarray,
-               used: int) -> int:  # fmt: skip
+def _prefetch_cell(shelf: np.ndarray, place: int) -> None:
+    book, cell = peek(shelf, place // PLACES).book, place % PLACES
+    box, width = book.block_boxes.shape[1] * 2 * FAN, book.centres.shape[1]
+    for line in range(0, box, 16):
+        prefetch(book.block_boxes, cell * box + line)
+    for line in range(0, min(width, 512), 16):
+        prefetch(book.centres, cell * width + line)
+
+
+@inner_kernel
+def _scan_cell(shelf: np.ndarray, route: Route, stop: int, scratch: Scratch, heaps: np.ndarray,
+               thresholds: np.ndarray, counts: np.ndarray, busy: int, found: np.ndarray, used: int) -> int:  # fmt: skip
     """Compare a cell with the first `busy` active queries, add to the `used` rows of `found`, and count them."""
-    codes, figures, tails, ends = book.codes, book.figures, book.tails, book.ends
+    number, cell = route.stops[stop, 0] // PLACES, route.stops[stop, 0] % PLACES
+    book, members, _, _, scale = peek(shelf, number)
+    aim = Aim(route.points[number], route.sizes[number], scale)
+    codes, tails, ends = book.codes, book.tails, book.ends
     letters, plan, pace, gaps, active = scratch.letters, scratch.plan, scratch.pace, scratch.gaps, scratch.active
     width, stages = letters.shape[1], len(ends)
-    wanted, allowed, reaching = np.uint64(0), bits(load(members.open, cell * FAN, FAN) != 0), 0
+    wanted = nearest_block = np.uint64(0)
+    allowed, reaching = bits(load(members.open, cell * FAN, FAN) != 0), 0
     for place in range(busy):
         query = active[place]
-        squares = _box_gaps(book.block_boxes, cell, aim, query)
+        squares = box_gaps(book.block_boxes, cell, aim, query)
         near = allowed & bits(squares <= (thresholds[query] * aim.scale + aim.sizes[query, ROUNDING]) ** 2)
         if near:
             store(gaps, query * FAN, squares)
+            if not reaching:  # the nearest block goes first, since it tightens the threshold most
+                nearest_block = near & bits(squares == smallest(squares))
+                _prefetch_block(book, cell * FAN + lowest_bit(nearest_block if nearest_block else near), 32)
             _centre_on(book, cell, aim.points, query, scratch)
             active[reaching], reaching, wanted = query, reaching + 1, wanted | near
 
-    box = book.block_boxes.shape[1] * 2 * FAN
-    for line in range(0, box, 16):
-        prefetch(book.block_boxes, following * box + line)
-    for line in range(0, width, 16):
-        prefetch(book.centres, following * width + line)
+    _prefetch_cell(shelf, route.stops[min(stop + 1, len(route.stops) - 1), 0])
 
-    # The nearest block goes first, since it tightens the threshold most.
-    squares = load(gaps, active[0] * FAN, FAN)
-    nearest_block = wanted & bits(squares == smallest(squares))
     while wanted:
         block = cell * FAN + lowest_bit(nearest_block if nearest_block else wanted)
         wanted, nearest_block = wanted ^ np.uint64(1) << np.uint64(block - cell * FAN), np.uint64(0)
-        # The next block is fetched in step with this one, and so about as deep as it will be read.
+        # The next block is fetched in step with this one as deep as it will surely be read; then this one goes on.
         ahead, fetched = cell * FAN + lowest_bit(wanted) if wanted else block, 0
-        for line in range(0, 3 * BLOCK, 16):
-            prefetch(figures, ahead * 3 * BLOCK + line)
+        _prefetch_block(book, ahead, 0)
         for place in range(reaching):
             query = active[place]
             reach = np.float32(thresholds[query] * aim.scale + aim.sizes[query, ROUNDING])
@@ -192,8 +199,9 @@ def _scan_cell(book: Codebook, members: Members, aim: Aim, scratch: Scratch, cel
                 sums = splat(np.int32(0), BLOCK)
                 for axis in range(start, ends[stage], 16):
                     if axis >= fetched:
+                        soon = ahead * width + axis if axis <= ends[pace[query, FIRST]] else block * width + axis + 16
                         for line in range(0, 16 * BLOCK, 64):
-                            prefetch(codes, (ahead * width + axis) * BLOCK + line)
+                            prefetch(codes, soon * BLOCK + line)
                     sums = add_dots(sums, codes, (block * width + axis) * BLOCK, letters, query * width + axis)
                 products += convert(sums, np.float32) * plan[query, stage, STEP]
                 prefetch(tails, (ahead * stages + stage) * BLOCK)
@@ -218,64 +226,44 @@ def _scan_cell(book: Codebook, members: Members, aim: Aim, scratch: Scratch, cel
                 counts[query, 1] += 1
                 lower = refine(book, members, aim, query, slot, heaps, thresholds, scratch.quads)
                 if lower <= thresholds[query]:
-                    found[used, 0], found[used, 1], found[used, 2] = query, slot, lower
+                    found[used, 0], found[used, 1], found[used, 2] = query, number * PLACES + slot, lower
                     used += 1
     return used
 
 
-@inner_kernel
-def _sort_cells(gaps: np.ndarray, order: np.ndarray) -> None:
-    """Order the cells by their least gap to any query, by Shell's sort. The last row of `gaps` is scratch."""
-    least = len(gaps) - 1
-    for cell in range(len(order)):
-        gaps[least, cell], order[cell] = gaps[0, cell], cell
-    for query in range(1, least):
-        for cell in range(len(order)):
-            gaps[least, cell] = min(gaps[least, cell], gaps[query, cell])
-    stride = 364
-    while stride:
-        for place in range(stride, len(order)):
-            cell, hole = order[place], place
-            while hole >= stride and gaps[least, order[hole - stride]] > gaps[least, cell]:
-                order[hole] = order[hole - stride]
-                hole -= stride
-            order[hole] = cell
-        stride //= 3
-
-
 @kernel
-def sweep(book: Codebook, members: Members, aim: Aim, tickets: np.ndarray, heaps: np.ndarray,
-          thresholds: np.ndarray, counts: np.ndarray) -> np.ndarray:  # fmt: skip
-    """Returns (query, key, lower bound) for each allowed row that may be within its query's threshold.
+def sweep(shelf: np.ndarray, route: Route, stages: int, quota: int, heaps: np.ndarray, thresholds: np.ndarray,
+          counts: np.ndarray) -> np.ndarray:  # fmt: skip
+    """Take up to `quota` stops of a route that threads share, and list the rows there that may be near enough.
 
-    Threads that share `tickets` share out the cells. `counts` (queries, 2) gains the slots whose codes were
-    read, and those that were decoded.
+    Returns (query, key, lower bound) rows. `counts` (queries, 2) gains the slots whose codes were read, and those
+    that were decoded. The route is done when its tickets reach the number of its stops.
     """
-    (count, width), cells = aim.points.shape, len(book.centres)
-    gaps, order = np.empty((count + 1, len(book.cell_boxes) * FAN), np.float32), np.empty(cells, np.int64)
+    _, count, width = route.points.shape
     scratch = Scratch(
-        np.empty((count, width), np.int8), np.empty((count, len(book.ends), 4), np.float32),
-        np.empty((count, 3), np.int64), np.empty((count, FAN), np.float32), np.empty(count, np.int64),
-        np.empty(width, np.uint8), np.empty(width, np.int8), np.empty(BLOCK, np.float32),
+        np.empty((count, width), np.int8), np.empty((count, stages, 4), np.float32), np.empty((count, 3), np.int64),
+        np.empty((count, FAN), np.float32), np.empty(count, np.int64), np.empty(width, np.uint8),
+        np.empty(width, np.int8), np.empty(BLOCK, np.float32),
     )  # fmt: skip
     for query in range(count):
         scratch.pace[query, FIRST] = scratch.pace[query, MET] = 0
-        for group in range(len(book.cell_boxes)):
-            store(gaps, query * gaps.shape[1] + group * FAN, _box_gaps(book.cell_boxes, group, aim, query))
-    _sort_cells(gaps, order)
-
+    gaps, stops, floors, tickets = route.gaps, route.stops, route.floors, route.tickets
     found, used = np.empty((0, 3)), np.int64(0)
-    while True:
-        ticket = take_ticket(tickets, 0)
-        if ticket >= cells:
-            return list_rows(members, found, used, thresholds, heaps.shape[1])
-        cell, busy = order[ticket], np.int64(0)
-        for query in range(count if bits(load(members.open, cell * FAN, FAN) != 0) else 0):
-            if gaps[query, cell] <= (thresholds[query] * aim.scale + aim.sizes[query, ROUNDING]) ** 2:
+    for _ in range(quota):
+        stop = take_ticket(tickets, 0)
+        if stop >= len(stops):
+            break
+        busy, farthest = np.int64(0), 0.0
+        for query in range(count):
+            farthest = max(farthest, thresholds[query])
+            if gaps[query, stops[stop, 1]] <= thresholds[query]:
                 scratch.active[busy] = query
                 busy += 1
         if busy:
-            found, following = with_room(found, used, busy * CELL), order[min(ticket + 1, cells - 1)]
-            used = _scan_cell(
-                book, members, aim, scratch, cell, following, heaps, thresholds, counts, busy, found, used
-            )
+            if used + busy * CELL > len(found):
+                found = with_room(found, used, busy * CELL + 256)
+            used = _scan_cell(shelf, route, stop, scratch, heaps, thresholds, counts, busy, found, used)
+        elif floors[stop] > farthest:
+            tickets[0] = len(stops)
+            break
+    return list_rows(shelf, found[:used], thresholds, heaps.shape[1])

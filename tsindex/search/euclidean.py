@@ -1,35 +1,26 @@
 """Euclidean and spectrum distances: faiss gives the first threshold, and the sweep proves what lies within it."""
 
 import math
+from collections.abc import Sequence
 from functools import lru_cache
-from typing import NamedTuple
 
 import numpy as np
 
 from tsindex.kernels import series, threads
 from tsindex.kernels.codebook import CELL
-from tsindex.kernels.slots import WHOLE_NORM, Aim, Members, try_slots
+from tsindex.kernels.route import Route, plan_route
+from tsindex.kernels.slots import PLACES, WHOLE_NORM, list_rows, try_slots
 from tsindex.kernels.sweep import sweep
 from tsindex.metrics import Spectrum
 from tsindex.search.measure import NumericMeasure, Shortlist
-from tsindex.segments.codes import Codes, CodesRecipe
+from tsindex.segments.codes import CodesRecipe, Shelf
 from tsindex.segments.segment import Selection
 
-SEED_SLOTS = 4 * CELL  # a smaller segment is swept in less time than a call to faiss takes
 THREAD_VALUES = 1 << 23  # less work than this, in codes times queries, is done before a second thread wakes
+CALL_VALUES = 1 << 34  # the most work in one kernel call, so that Ctrl-C gets through
 CELLS_PER_CANDIDATE = 1 / 64  # for `candidates=`: faiss picks one in 16 of the points that it sees
 
 _recipe = lru_cache(64)(CodesRecipe)
-
-
-class _Target(NamedTuple):
-    """One segment, ready for a batch of queries."""
-
-    codes: Codes
-    members: Members
-    aim: Aim
-    share: float  # of its rows that are selected
-    tickets: np.ndarray
 
 
 class EuclideanMeasure(NumericMeasure):
@@ -58,11 +49,18 @@ class EuclideanMeasure(NumericMeasure):
             for selection in selections:
                 shortlist.add_unbounded(selection.keys())
             return
-        vectors = recipe.vectors(queries)
-        targets = [self._target(selection, recipe, vectors, shortlist) for selection in selections]
-        targets = [target for target in targets if target.codes.slots]
+        connection = self.snapshot.connection
+        shelf = self.snapshot.generation.memo(
+            (recipe.name, *selections),
+            lambda: Shelf(selections, [some.part(connection, recipe) for some in selections]),
+        )
+        route = Route(*plan_route(shelf.table, recipe.vectors(queries), shelf.width, shelf.columns))
+        for number, keys in shelf.uncoded:
+            for query, norm in enumerate(route.sizes[number, :, WHOLE_NORM].tolist()):
+                lower = shelf.codes[number].floor - norm
+                shortlist.add(query, keys, lower if 0 < lower < math.inf else 0.0)
         if shortlist.candidates:
-            _take_candidates(targets, shortlist, shortlist.candidates)
+            _take_candidates(shelf, route, shortlist, shortlist.candidates)
             return
         # A flat query is equally far from all rows without a flat channel. The sweep looks for the others alone.
         flat = [query for query in range(len(queries)) if shortlist.k and self._is_flat(queries[query])]
@@ -71,7 +69,7 @@ class EuclideanMeasure(NumericMeasure):
         flat = [query for query in flat if shortlist.thresholds[query] > nearer]
         for query in flat:
             shortlist.thresholds[query] = nearer
-        _sweep(targets, shortlist)
+        _sweep(shelf, route, shortlist)
         for query in flat:
             if shortlist.thresholds[query] == nearer:
                 shortlist.thresholds[query] = tied
@@ -79,52 +77,65 @@ class EuclideanMeasure(NumericMeasure):
                 for selection in selections:
                     shortlist.add(query, np.setdiff1d(selection.keys()[: shortlist.k + len(listed)], listed), tied)
 
-    def _target(self, selection: Selection, recipe: CodesRecipe, vectors: np.ndarray, shortlist: Shortlist) -> _Target:
-        codes = selection.part(self.snapshot.connection, recipe)
-        members, uncoded = selection.memo(codes, lambda: codes.members(selection.mask, selection.positions()))
-        aim = codes.aim(vectors)
-        for query in range(len(vectors) if len(uncoded) else 0):
-            lower = codes.floor - float(aim.sizes[query, WHOLE_NORM])
-            shortlist.add(query, uncoded, lower if 0 < lower < np.inf else 0.0)
-        return _Target(codes, members, aim, selection.count / len(selection.segment.keys), np.zeros(1, np.int64))
 
-
-def _take_candidates(targets: list[_Target], shortlist: Shortlist, count: int) -> None:
+def _take_candidates(shelf: Shelf, route: Route, shortlist: Shortlist, count: int) -> None:
     """List only what faiss finds near each query."""
-    heaps, seen = shortlist.heaps(), np.zeros(len(shortlist.thresholds), np.int64)
-    for codes, members, aim, share, _ in targets:
-        wanted, open = min(count, codes.slots), members.open if share < 1 else None
-        slots = codes.coarse.nearest(aim.points, wanted, 2 + int(wanted * CELLS_PER_CANDIDATE / share), open)
+    heaps, thresholds = shortlist.heaps(), shortlist.thresholds
+    seen = shortlist.stages["coarse"] = np.zeros(len(thresholds), np.int64)
+    for number, (codes, share) in enumerate(zip(shelf.codes, shelf.shares, strict=True)):
+        if not codes.slots:
+            continue
+        points, wanted = route.points[number], min(count, codes.slots)
+        open = shelf.volumes[number].members.open if share < 1 else None
+        slots = codes.coarse.nearest(points, wanted, 2 + int(wanted * CELLS_PER_CANDIDATE / share), open)
         short = slots[:, -1] < 0  # the selected rows lie elsewhere
         if short.any():
-            slots[short] = codes.coarse.nearest(aim.points[short], wanted, codes.slots, open)
+            slots[short] = codes.coarse.nearest(points[short], wanted, codes.slots, open)
         seen += (slots >= 0).sum(axis=1)
-        shortlist.found.append(try_slots(codes.book, members, aim, slots, heaps, shortlist.thresholds))
-    shortlist.stages["coarse"] = seen
+        bounds = try_slots(shelf.table, number, route.points, route.sizes, slots, heaps, thresholds)
+        shortlist.found.append(list_rows(shelf.table, bounds, thresholds, shortlist.k))
 
 
-def _sweep(targets: list[_Target], shortlist: Shortlist) -> None:
-    thresholds, k = shortlist.thresholds, shortlist.k
-    seeded = [target for target in targets if k and target.codes.slots > SEED_SLOTS and target.share > 1 / 8]
-    if len(thresholds) == 1:  # a lone query meets its nearest cells first anyway, so one segment's candidates do
-        del seeded[1:]
+def _seed(shelf: Shelf, route: Route, shortlist: Shortlist, numbers: Sequence[int]) -> None:
+    """Lower the thresholds by faiss's candidates in some volumes. The sweep meets them again, with other heaps."""
+    heaps = None
+    for number in numbers:
+        codes, share = shelf.codes[number], shelf.shares[number]
+        if number in shelf.seeding:
+            count, heaps = min(int(shortlist.k / share), codes.slots), shortlist.heaps() if heaps is None else heaps
+            slots = codes.coarse.nearest(route.points[number], count, 1 + 2 * count // CELL)
+            try_slots(shelf.table, number, route.points, route.sizes, slots, heaps, shortlist.thresholds)
 
-    def work(worker: int) -> np.ndarray:
-        # The sweep meets the coarse candidates again, so they have heaps of their own.
-        heaps = shortlist.heaps()
-        if mine := seeded[worker::workers]:
-            for codes, members, aim, share, _ in mine:
-                count = min(int((k + 6) / share), codes.slots)
-                slots = codes.coarse.nearest(aim.points, count, 1 + 2 * count // CELL)
-                try_slots(codes.book, members, aim, slots, heaps, thresholds)
-            heaps = shortlist.heaps()
-        counts = np.zeros((len(thresholds), 2), np.int64)
-        for codes, members, aim, _, tickets in targets[::-1] if worker % 2 else targets:
-            if tickets[0] < len(codes.book.centres):
-                shortlist.found.append(sweep(codes.book, members, aim, tickets, heaps, thresholds, counts))
-        return counts
 
-    values = sum(target.codes.book.codes.size * min(1, 64 * target.share) for target in targets) * len(thresholds)
-    workers = min(threads.count(), 1 + int(values // THREAD_VALUES))
-    counts, *others = threads.each(work, range(workers))
-    shortlist.stages["boxes"], shortlist.stages["codes"] = sum(others, counts).T
+def _sweep(shelf: Shelf, route: Route, shortlist: Shortlist) -> None:
+    thresholds, tickets, stops = shortlist.thresholds, route.tickets, len(route.stops)
+    tallies = [(shortlist.heaps(), np.zeros((len(thresholds), 2), np.int64))]  # for each thread
+    seeded: Sequence[int] = range(len(shelf.codes) if shortlist.k and stops else 0)
+    values = shelf.work * len(thresholds)
+
+    def advance(worker: int, quota: int) -> None:
+        heaps, counts = tallies[worker]
+        shortlist.found.append(sweep(shelf.table, route, shelf.stages, quota, heaps, thresholds, counts))
+
+    def work(worker: int) -> None:
+        try:
+            _seed(shelf, route, shortlist, seeded[worker :: len(tallies)])
+            while tickets[0] < stops:
+                advance(worker, 1 + CALL_VALUES // (CELL * shelf.width * len(thresholds)))
+        except BaseException:
+            tickets[0] = stops  # stops the other threads too
+            raise
+
+    if len(thresholds) == 1 and stops:
+        # A lone query takes candidates from the volume that has its nearest cell, and is often done after a
+        # few cells. Only then is it known whether waking another thread would pay.
+        _seed(shelf, route, shortlist, [int(route.stops[0, 0]) // PLACES] if seeded else [])
+        advance(0, 1 + THREAD_VALUES // (4 * CELL * shelf.width))
+        seeded, left = (), 0 if tickets[0] >= stops else route.floors.searchsorted(thresholds[0], "right") - tickets[0]
+        values *= left / stops / 2
+    if tickets[0] < stops:
+        for _ in range(min(threads.count() - 1, int(values // THREAD_VALUES))):
+            tallies.append((shortlist.heaps(), np.zeros_like(tallies[0][1])))
+        threads.each(work, range(len(tallies)))
+    total = sum([counts for _, counts in tallies[1:]], tallies[0][1])
+    shortlist.stages["boxes"], shortlist.stages["codes"] = total[:, 0], total[:, 1]

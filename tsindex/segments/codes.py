@@ -7,13 +7,17 @@ import numpy as np
 
 from tsindex import forms
 from tsindex.kernels import slots
-from tsindex.kernels.codebook import FAN, LEAD, Codebook
+from tsindex.kernels.codebook import BLOCK, FAN, Codebook
+from tsindex.kernels.shelf import VOLUME_BYTES, Members, Volume, shelve
 from tsindex.represent import fourier
 from tsindex.segments.coarse import CoarseIndex
 from tsindex.segments.encoding import Encoder, shapes, stage_ends
 from tsindex.segments.recipes import Builder, Recipe, Source, expect, expect_starts
+from tsindex.segments.segment import Selection
 from tsindex.store.parts import Arrays
 from tsindex.store.samples import CHUNK_VALUES
+
+SEED_SLOTS = 4096  # a smaller segment is swept in less time than a call to faiss takes
 
 
 class Codes:
@@ -39,19 +43,40 @@ class Codes:
     def coarse(self) -> CoarseIndex:
         return CoarseIndex(self.book, self.slots)
 
-    def aim(self, vectors: np.ndarray) -> slots.Aim:
-        points, sizes = np.zeros((len(vectors), self.book.centres.shape[1]), np.float32), np.empty((len(vectors), 3))
-        slots.take_aim(vectors, self._origin, self._axes, LEAD, self._scale, points, sizes)
-        return slots.Aim(points, sizes, self._scale)
-
-    def members(self, mask: np.ndarray | None, positions: np.ndarray) -> tuple[slots.Members, np.ndarray]:
-        """For the allowed rows, given both ways: the sweep's view of them, and the keys of those without a slot."""
-        open = np.zeros(len(self.book.centres) * FAN, np.uint64)
+    def volume(self, selection: Selection) -> tuple[Volume, np.ndarray]:
+        """The sweep's view of the selected rows, and the keys of those that have no slot."""
+        open, positions = np.zeros(len(self.book.centres) * FAN, np.uint64), selection.positions()
         slots.open_slots(self._slot_of, positions, open)
         complete = len(self._positions) == len(self._keys)
         uncoded = positions[:0] if complete else positions[self._slot_of[positions] < 0]
-        mask = np.empty(0, np.bool_) if mask is None else mask
-        return slots.Members(self._starts, self._positions, self._keys, mask, open), self._keys[uncoded]
+        mask = np.empty(0, np.bool_) if selection.mask is None else selection.mask
+        members = Members(self._starts, self._positions, self._keys, mask, open)
+        return Volume(self.book, members, self._origin, self._axes, self._scale), self._keys[uncoded]
+
+
+class Shelf:
+    """The codes of several selections, laid out for one sweep. It keeps alive what `table` points to."""
+
+    def __init__(self, selections: list[Selection], codes: list[Codes]) -> None:
+        self.codes, self.shares = codes, [selection.count / len(selection.segment.keys) for selection in selections]
+        self.table = np.empty((len(codes), VOLUME_BYTES), np.uint8)
+        self.volumes: list[Volume] = []
+        self.uncoded: list[tuple[int, np.ndarray]] = []  # a volume's number, and its keys without a slot
+        self.columns, self.work = 0, 0.0  # of a route's gaps; and about the codes that a query may read
+        for number, selection in enumerate(selections):
+            volume, uncoded = codes[number].volume(selection)
+            shelve(self.table, number, volume)
+            self.volumes.append(volume)
+            self.uncoded += [(number, uncoded)] * bool(len(uncoded))
+            self.columns += len(volume.book.cell_boxes) * FAN
+            self.work += volume.book.codes.size * min(1, BLOCK * self.shares[number])
+        # The volumes that give an exact search its coarse candidates; faiss would find few that a narrow filter allows.
+        self.seeding = {
+            number for number, share in enumerate(self.shares) if share > 1 / 8 and codes[number].slots > SEED_SLOTS
+        }
+        for number in self.seeding:
+            codes[number].coarse  # noqa: B018  # assembled with the rest, and not in some later query
+        self.width, self.stages = codes[0].book.centres.shape[1], len(codes[0].book.ends)
 
 
 @dataclass(frozen=True)

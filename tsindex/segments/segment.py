@@ -26,6 +26,19 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=lambda: _loading.__setitem__(0, threading.RLock()))
 
 
+class Memo:
+    """Keeps the latest few things that were worked out from an object that never changes."""
+
+    _memo: dict[Hashable, Any] = {}  # noqa: RUF012  # replaced, and never changed
+
+    def memo(self, key: Hashable, make: Callable[[], Kept]) -> Kept:
+        found = self._memo.get(key)
+        if found is None:
+            found = make()
+            self._memo = _with(self._memo, key, found, 2 * KEPT_PARTS)
+        return found
+
+
 def _with(kept: dict, key: Hashable, value: Any, most: int) -> dict:
     """A copy of a small cache with one more entry. Replacing it whole keeps other threads' reads safe."""
     return dict([*kept.items(), (key, value)][-most:])
@@ -50,7 +63,7 @@ class Segment:
         return cls(listing, settings, keys, lengths)
 
 
-class Selection:
+class Selection(Memo):
     """The rows of a segment that are alive in a snapshot and pass a filter."""
 
     def __init__(self, segment: Segment, mask: np.ndarray | None, alive: "Selection | None" = None) -> None:
@@ -59,7 +72,6 @@ class Selection:
         self.count = len(segment.keys) if mask is None else int(np.count_nonzero(mask))
         self.alive = alive  # the same without the filter
         self._filtered: dict[Filter, Selection] = {}
-        self._memo: dict[Hashable, Any] = {}
 
     @classmethod
     def read(cls, connection: Connection, listing: Listing, segment: Segment) -> "Selection":
@@ -83,14 +95,6 @@ class Selection:
     def length_range(self) -> tuple[int, int]:
         """The shortest and the longest stored length."""
         return self.memo("lengths", lambda: (int((lengths := self.lengths()).min()), int(lengths.max())))
-
-    def memo(self, key: Hashable, make: Callable[[], Kept]) -> Kept:
-        """`make()`, kept with this selection: for what follows from its mask."""
-        found = self._memo.get(key)
-        if found is None:
-            found = make()
-            self._memo = _with(self._memo, key, found, 2 * KEPT_PARTS)
-        return found
 
     def filtered(self, connection: Connection, where: Filter) -> "Selection":
         selection = self._filtered.get(where)

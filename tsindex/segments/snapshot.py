@@ -5,17 +5,17 @@ from typing import Any
 import numpy as np
 
 from tsindex import filters
-from tsindex.segments.segment import Segment, Selection
+from tsindex.segments.segment import Memo, Segment, Selection
 from tsindex.store import rows, state
 from tsindex.store.connection import Connection
 from tsindex.store.rows import Row
 from tsindex.store.state import Listing
 
-RECENT_BYTES = 32 << 20
+RESIDENT_BYTES = 32 << 20
 ROW_BYTES = 400  # what Python adds to a row
 
 
-class Generation:
+class Generation(Memo):
     """One committed state of the file. It takes over the loaded segments of the one before."""
 
     def __init__(self, connection: Connection, stamp: list[Any], before: "Generation | None") -> None:
@@ -26,8 +26,8 @@ class Generation:
             listing.number: known[listing.number] for listing in self.manifest.segments if listing.number in known
         }
         self.selections: list[Selection] | None = None
-        self.recent: dict[int, Row] = {}  # rows that queries have read and checked
-        self.recent_bytes = 0
+        self.rows_read = 0
+        self.resident: dict[int, Row] = {}  # every row of a small index that is in use
 
     def selection(self, connection: Connection, listing: Listing) -> Selection:
         """The live rows of one segment."""
@@ -68,23 +68,16 @@ class Snapshot:
         return [selection for selection in passing if selection.count]
 
     def rows(self, keys: list[int]) -> list[Row]:
-        """Rows without their words. Recent ones come from memory, which soon holds all of a small index."""
-        generation = self.generation
-        recent = generation.recent
-        if missing := [key for key in keys if key not in recent]:
-            if 50 * len(recent) > self.count and self._fits_in_memory():  # reading it whole costs far less a row
-                missing = [key for key in self.keys()[0].tolist() if key not in recent]
-            fetched = rows.fetch(self.connection, missing)
-            recent.update(zip(missing, fetched, strict=True))
-            sizes = [len(row.data or "") + len(row.times or "") + len(row.meta_json or "") for row in fetched]
-            generation.recent_bytes += sum(sizes) + ROW_BYTES * len(sizes)
-            if generation.recent_bytes > RECENT_BYTES:
-                generation.recent, generation.recent_bytes = {}, 0
-        return [recent[key] for key in keys]
-
-    def _fits_in_memory(self) -> bool:
-        room = RECENT_BYTES - ROW_BYTES * self.count
-        return room > 0 and self.connection.size() < room
+        """Rows without their words. A small index moves into memory once a fiftieth of it has been asked for."""
+        generation, connection = self.generation, self.connection
+        if resident := generation.resident:
+            return [resident[key] for key in keys]
+        before, count = generation.rows_read, generation.ledger.count
+        generation.rows_read += len(keys)
+        if 50 * before <= count < 50 * generation.rows_read and connection.size() + ROW_BYTES * count < RESIDENT_BYTES:
+            every = [key for selection in generation.all_selections(connection) for key in selection.keys().tolist()]
+            generation.resident = dict(zip(every, rows.fetch(connection, every), strict=True))
+        return rows.fetch(connection, keys)
 
     def keys(self, where: object = None) -> tuple[np.ndarray, int]:
         """The keys that pass a filter, ascending, and the most values that one of them holds."""

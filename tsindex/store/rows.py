@@ -56,9 +56,10 @@ _FIELDS = (
 _DERIVED = _FIELDS[11:]
 _COLUMNS = {False: (*_FIELDS[:11], null(), null(), null()), True: _FIELDS}
 _KEY = _c.key == bindparam("wanted")
-_BY_KEY = {words: sql(select(*columns).where(_KEY)) for words, columns in _COLUMNS.items()}
-_BY_RANGE = {
-    words: sql(select(*columns).where(_c.key.between(bindparam("low"), bindparam("high"))))
+# A cross join keeps the order of the list.
+_BY_KEYS = {
+    words: sql(select(*columns)).replace("FROM sequences", "FROM json_each(?) AS wanted CROSS JOIN sequences")
+    + " WHERE sequences.key = wanted.value"
     for words, columns in _COLUMNS.items()
 }
 _DELETE = sql(schema.sequences.delete().where(_KEY))
@@ -114,17 +115,14 @@ def delete(connection: Connection, keys: list[int], with_chunks: bool = True) ->
 
 def fetch(connection: Connection, keys: list[int], words: bool = False) -> list[Row]:
     """The rows with these keys, in that order. `words` also reads their words and points."""
-    if len(keys) > 32 and max(keys) - min(keys) < 2 * len(keys):
-        by_key = {row[0]: row for row in connection.read(_BY_RANGE[words], min(keys), max(keys))}
-        found = [by_key.get(key) for key in keys]
-    else:
-        read, statement = connection.read, _BY_KEY[words]
-        found = [rows[0] if (rows := read(statement, key)) else None for key in keys]
+    found = connection.read(_BY_KEYS[words], f"[{','.join(map(str, keys))}]")
     if _problem(keys, found, words):
-        for key, row in zip(keys, found, strict=True):
-            if problem := _problem([key], [row], words):
-                name = f"with key {key}" if row is None else f"{row[1]!r:.80}"
+        by_key = {row[0]: row for row in found}
+        for key in keys:
+            if problem := _problem([key], [by_key.get(key)], words):
+                name = f"{by_key[key][1]!r:.80}" if key in by_key else f"with key {key}"
                 raise connection.damaged(f"the sequence {name} {problem}", derived="word" in problem)
+        raise connection.damaged("its table of sequences is out of order")
     return list(map(_as_row, found))
 
 
