@@ -21,15 +21,14 @@ def compare(kind: str, count: int, data: Path | None) -> Iterator[dict]:
     with harness.indexed(rows) as index:
         ours, answers = harness.each(index.search, queries[256:])
         peers = {"numpy": harness.each(scan.one, asked[256:])}
-        for lists.parallel_mode in (0, 1):  # one thread to a query, or the lists shared out
-            timed = harness.each(by_panorama, asked[256:])
-            peers["faiss Panorama"] = min(timed, peers.get("faiss Panorama", timed), key=lambda result: result[0])
+        for lists.parallel_mode, name in ((0, "Panorama"), (1, "Panorama, `parallel_mode=1`")):
+            peers[name] = harness.each(by_panorama, asked[256:])
         yield row(f"{kind}, single", ours, answers, peers)
         lists.parallel_mode = 0
         ours, answers = harness.batch(index.search_many, queries[:256])
         peers = {
             "numpy": harness.batch(scan.many, asked[:256]),
-            "faiss Panorama": harness.batch(by_panorama, asked[:256]),
+            "Panorama": harness.batch(by_panorama, asked[:256]),
         }
         yield row(f"{kind}, batch of 256", ours, answers, peers)
 
@@ -37,8 +36,8 @@ def compare(kind: str, count: int, data: Path | None) -> Iterator[dict]:
 def row(work: str, ours: float, answers: list, peers: dict) -> dict:
     for _, distances in peers.values():
         harness.agree(answers, distances, 256)
-    fast, slow = sorted(peers, key=lambda name: peers[name][0])
-    note = f"{slow} {peers[slow][0]:.3g} ms"
+    fast, *slower = sorted(peers, key=lambda name: peers[name][0])
+    note = "; ".join(f"{name} {peers[name][0]:.3g} ms" for name in slower)
     return {"work": work, "peer": fast, "peer_ms": peers[fast][0], "ours_ms": ours, "note": note}
 
 
