@@ -55,4 +55,4 @@ def compare(kind: str, count: int, data: Path | None) -> Iterator[dict]:
 
 def run(scale: float = 1.0, data: Path | None = None) -> Iterator[dict]:
     for kind in ("random walks", "speech") if data else ("random walks",):
-        yield from compare(kind, int(250_000 * scale), data)
+        yield from compare(kind, int(100_000 * scale), data)

@@ -1,5 +1,6 @@
 """What the Euclidean suites share: timing, scratch indexes, the peers, and the check of their answers."""
 
+import gc
 import tempfile
 import time
 from collections.abc import Callable, Iterable, Iterator
@@ -22,6 +23,7 @@ def once(work: Callable[[], Any]) -> tuple[float, Any]:
 
 def each(ask: Callable[[Any], Any], queries: Any, warm: int = 3) -> tuple[float, list[Any]]:
     """The mean milliseconds over distinct queries, each asked once, after the last `warm` have warmed up."""
+    gc.collect()  # what building left behind
     time.sleep(0.3)  # the other side's idle threads stop spinning
     for query in queries[len(queries) - warm :]:
         ask(query)

@@ -10,7 +10,7 @@ import faiss
 import harness
 import numpy as np
 
-QUERIES = 43
+QUERIES = 33
 
 
 def prepared(rows: np.ndarray, normalize: bool) -> np.ndarray:

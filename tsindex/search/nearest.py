@@ -29,6 +29,7 @@ MEASURES = {
     LCS: ("lcs", "LCSMeasure"),
 }
 EXCERPT_VALUES = 1 << 20  # a longer match is not kept for showing
+HELD_BYTES = 2 << 20
 BATCH = 256  # queries that are screened together
 BATCH_ENTRIES = 1 << 22  # and at most so many matches between them
 
@@ -99,7 +100,7 @@ def _rerank(measure: Measure, query: Any, listed: np.ndarray, cut: Cut) -> tuple
     """Exact distances in order of bound, until no bound can beat the k-th. Also counts the rows read."""
     ranked: list[tuple] = []  # distance, key, row
     snapshot = measure.snapshot
-    done, kept, size = 0, 0, min((cut.k or 512) + 8, 512)
+    done, kept, held, size = 0, 0, 0, min((cut.k or 512) + 8, 512)
     while done < len(listed):
         entries = listed[done : done + size].tolist()
         if kept == cut.k:
@@ -110,7 +111,8 @@ def _rerank(measure: Measure, query: Any, listed: np.ndarray, cut: Cut) -> tuple
         fetched = rows.fetch(snapshot.connection, keys, True) if measure.needs_words else snapshot.rows(keys)
         distances = measure.distances(query, fetched).tolist()
         done, size = done + len(keys), min(2 * size, 512)
-        if (cut.k or len(listed)) > EXCERPTS:  # a long answer must not hold the values of all its rows
+        held += sum([len(row.data or "") for row in fetched])
+        if held > HELD_BYTES:  # a long answer must not hold the values of all its rows
             fetched = [Row(*row[:8], None, None, 0, None, None, 0) for row in fetched]
         ranked += zip(distances, keys, fetched, strict=True)
         # Sorting only when the list can be cut, or has doubled, keeps a long answer near linear.

@@ -3,12 +3,13 @@
 import json
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
+from functools import reduce
 from itertools import chain
 from typing import Any
 
 import numpy as np
 
-from tsindex.filters import Filter, Group, Test, kind_of
+from tsindex.filters import ORDERINGS, Filter, Test, kind_of
 from tsindex.segments.recipes import Builder, Recipe, Source, expect, expect_starts
 from tsindex.store.parts import Arrays
 from tsindex.store.rows import Row
@@ -32,34 +33,43 @@ class Fields:
     def passing(self, where: Filter) -> np.ndarray:
         """A bool for each position."""
         if isinstance(where, Test):
-            return self._test(where)
-        assert isinstance(where, Group)
-        every = where.operator == "$and"
-        mask = np.full(self._rows, every)
+            mask = self._rows_of([self._terms(where, operand) for operand in where.operands])
+            return ~mask if where.operator == "$nin" else mask
+        if where.operator == "$or":
+            return reduce(np.logical_or, map(self.passing, where.members))
+        # Orderings on one field are one run of terms, which may be far shorter than each of them.
+        runs: dict[str, range] = {}
+        others = []
         for member in where.members:
-            (np.logical_and if every else np.logical_or)(mask, self.passing(member), out=mask)
-        return mask
+            if isinstance(member, Test) and member.operator in ORDERINGS:
+                terms = self._terms(member, member.operands[0])
+                before = runs.get(member.field, terms)
+                runs[member.field] = range(max(terms.start, before.start), min(terms.stop, before.stop))
+            else:
+                others.append(member)
+        masks = chain((self._rows_of([terms]) for terms in runs.values()), map(self.passing, others))
+        return reduce(np.logical_and, masks) if where.members else np.ones(self._rows, np.bool_)
 
-    def _test(self, test: Test) -> np.ndarray:
+    def _terms(self, test: Test, operand: tuple[str, Any]) -> range:
+        """The terms that equal one operand of a test, or that pass its ordering."""
+        kind, value = operand
+        column = test.field, kind
+        if column not in self._directory:
+            return range(0)
+        first, start, stop = self._directory[column]
+        if column not in self._values:
+            self._values[column] = json.loads(self._text[start:stop].tobytes())
+        values = self._values[column]
+        left, right = (0, 1) if kind == "null" else (bisect_left(values, value), bisect_right(values, value))
+        spans = {"$lt": (0, left), "$lte": (0, right), "$gt": (right, len(values)), "$gte": (left, len(values))}
+        low, high = spans.get(test.operator, (left, right))
+        return range(first + low, first + high)
+
+    def _rows_of(self, runs: list[range]) -> np.ndarray:
         mask = np.zeros(self._rows, np.bool_)
-        for kind, operand in test.operands:
-            column = test.field, kind
-            if column not in self._directory:
-                continue
-            first, start, stop = self._directory[column]
-            if column not in self._values:
-                self._values[column] = json.loads(self._text[start:stop].tobytes())
-            values = self._values[column]
-            left, right = (0, 1) if kind == "null" else (bisect_left(values, operand), bisect_right(values, operand))
-            spans = {
-                "$lt": (0, left),
-                "$lte": (0, right),
-                "$gt": (right, len(values)),
-                "$gte": (left, len(values)),
-            }
-            low, high = spans.get(test.operator, (left, right))
-            mask[self._positions[self._starts[first + low] : self._starts[first + high]]] = True
-        return ~mask if test.operator == "$nin" else mask
+        for terms in filter(None, runs):
+            mask[self._positions[self._starts[terms.start] : self._starts[terms.stop]]] = True
+        return mask
 
 
 class _FieldsBuilder(Builder):

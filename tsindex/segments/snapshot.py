@@ -68,13 +68,13 @@ class Snapshot:
         return [selection for selection in passing if selection.count]
 
     def rows(self, keys: list[int]) -> list[Row]:
-        """Rows without their words. A small index moves into memory once a fiftieth of it has been asked for."""
+        """Rows without their words. A small index moves into memory once that costs no more than reading it has."""
         generation, connection = self.generation, self.connection
         if resident := generation.resident:
             return [resident[key] for key in keys]
         before, count = generation.rows_read, generation.ledger.count
         generation.rows_read += len(keys)
-        if 50 * before <= count < 50 * generation.rows_read and connection.size() + ROW_BYTES * count < RESIDENT_BYTES:
+        if 3 * before <= count < 3 * generation.rows_read and connection.size() + ROW_BYTES * count < RESIDENT_BYTES:
             every = [key for selection in generation.all_selections(connection) for key in selection.keys().tolist()]
             generation.resident = dict(zip(every, rows.fetch(connection, every), strict=True))
         return rows.fetch(connection, keys)
