@@ -276,3 +276,10 @@ def test_tokens_that_are_all_numbers_stay_tokens(index, tmp_path):
     with tsindex.create(":memory:") as copy:
         copy.add(tsindex.read(tmp_path / "one.jsonl"))
         assert (copy.info()["kind"], copy.get(1).values) == ("symbolic", [4, 2])
+
+
+def test_an_array_for_an_option_is_an_input_error(index):
+    with pytest.raises(tsindex.InputError, match="on_conflict"):
+        index.add([1, 2], on_conflict=np.array(["skip", "error"]))
+    with pytest.raises(tsindex.InputError, match="where must be a dict"):
+        index.delete(where=np.array([True, False]))

@@ -1,6 +1,6 @@
 """The changes that one write transaction can make."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from itertools import chain, islice
 from typing import Any
@@ -23,7 +23,7 @@ from tsindex.store.state import Ledger
 
 
 def check_on_conflict(on_conflict: object) -> None:
-    if on_conflict not in ("error", "replace", "skip"):
+    if not isinstance(on_conflict, str) or on_conflict not in ("error", "replace", "skip"):
         raise InputError(f"on_conflict must be 'error', 'replace' or 'skip', not {on_conflict!r}")
 
 
@@ -147,7 +147,7 @@ class Writer:
     def delete(self, ids: Any, where: Any) -> int:
         """Delete the sequences that have one of `ids` and pass `where`."""
         assert self.snapshot
-        if ids is None and not where:
+        if ids is None and (where is None or (isinstance(where, Mapping) and not where)):
             raise InputError("delete needs ids or a where filter with a condition")
         keys = None if where is None else self.snapshot.keys(where)[0]
         if ids is not None:
