@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 from tsindex import contents, ranges, sequences
-from tsindex.errors import InputError, real_number, whole_number
+from tsindex.errors import InputError, real_number
 from tsindex.matches import Matches
 from tsindex.metrics import Metric
 from tsindex.records import Id, Record
@@ -177,13 +177,9 @@ class Index:
         from tsindex.search import nearest
 
         cut, given = asking.cut(k, max_distance), asking.each_query(queries)
-        if candidates is not None:
-            candidates = whole_number("candidates", candidates, 1)
+        candidates = asking.candidates(candidates)
         with self._reading() as snapshot:
-            questions = [
-                asking.question(query, metric, snapshot.settings, f"query {place}" if len(given) > 1 else "the query")
-                for place, query in enumerate(given)
-            ]
+            questions = asking.questions(given, metric, snapshot.settings)
             return nearest.search(snapshot, questions, cut, where, candidates) if questions else []
 
     def find(

@@ -215,12 +215,8 @@ class ShardedIndex:
     ) -> list[Matches]:
         """`search` for each query, at the fixed cost of one call."""
         cut, given, register = asking.cut(k, max_distance), asking.each_query(queries), self._folder.read()
-        if candidates is not None:
-            candidates = whole_number("candidates", candidates, 1)
-        questions = [
-            asking.question(query, metric, register.settings, f"query {place}" if len(given) > 1 else "the query")
-            for place, query in enumerate(given)
-        ]
+        candidates = asking.candidates(candidates)
+        questions = asking.questions(given, metric, register.settings)
         options = {"metric": metric, "max_distance": max_distance, "where": _checked(where), "candidates": candidates}
         sent = queries if type(queries) is np.ndarray else given  # one array pickles faster than its rows
         replies = self._ask_all(reads.search, sent, cut, options, register=register)

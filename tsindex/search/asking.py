@@ -43,6 +43,18 @@ def question(query: Any, metric: Metric | str | None, settings: Settings, owner:
     return Question(values, channels, resolve(metric, sequence.kind != "numeric"), settings)
 
 
+def questions(given: list[Any], metric: Metric | str | None, settings: Settings) -> list[Question]:
+    """Check the queries of a batch. Messages name a query by its place, unless it is the only one."""
+    return [
+        question(query, metric, settings, f"query {place}" if len(given) > 1 else "the query")
+        for place, query in enumerate(given)
+    ]
+
+
+def candidates(count: object) -> int | None:
+    return None if count is None else whole_number("candidates", count, 1)
+
+
 def each_query(queries: Any) -> list[Any]:
     """The queries of a batch, one by one."""
     if type(queries) is list:

@@ -98,11 +98,11 @@ def _take_candidates(shelf: Shelf, route: Route, shortlist: Shortlist, count: in
 
 def _seed(shelf: Shelf, route: Route, shortlist: Shortlist, numbers: Sequence[int]) -> None:
     """Lower the thresholds by faiss's candidates in some volumes. The sweep meets them again, with other heaps."""
-    heaps = None
+    heaps = shortlist.heaps()
     for number in numbers:
-        codes, share = shelf.codes[number], shelf.shares[number]
         if number in shelf.seeding:
-            count, heaps = min(int(shortlist.k / share), codes.slots), shortlist.heaps() if heaps is None else heaps
+            codes = shelf.codes[number]
+            count = min(int(shortlist.k / shelf.shares[number]), codes.slots)
             slots = codes.coarse.nearest(route.points[number], count, 1 + 2 * count // CELL)
             try_slots(shelf.table, number, route.points, route.sizes, slots, heaps, shortlist.thresholds)
 

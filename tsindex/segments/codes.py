@@ -67,7 +67,8 @@ class Shelf:
             volume, uncoded = codes[number].volume(selection)
             shelve(self.table, number, volume)
             self.volumes.append(volume)
-            self.uncoded += [(number, uncoded)] * bool(len(uncoded))
+            if len(uncoded):
+                self.uncoded.append((number, uncoded))
             self.columns += len(volume.book.cell_boxes) * FAN
             self.work += volume.book.codes.size * min(1, BLOCK * self.shares[number])
         # The volumes that give an exact search its coarse candidates; faiss would find few that a narrow filter allows.
