@@ -165,7 +165,7 @@ def test_matches_carry_their_surroundings_and_can_be_sent():
     values, times = np.random.default_rng(1).normal(size=70_000), pd.date_range("2024", periods=70_000, freq="s")
     index = holding({"short": [1, 2], "long": pd.Series(values, times)}, length=16)
     matches = pickle.loads(pickle.dumps(index.find(values[32_760:32_790], 60)))
-    assert (matches[0].start, matches[0].end, matches.keys) == (times[32_760], times[32_789], [1] * 60)
+    assert (matches[0].start, matches[0].end, len(matches)) == (times[32_760], times[32_789], 60)
     assert len(matches.excerpts) == 50 and matches.excerpts[0].first == 32_730
     assert np.array_equal(matches.excerpts[0].values[:, 0], values[32_730:32_820])
     assert np.array_equal(matches.excerpts[0].times, times[32_730:32_820])

@@ -1,13 +1,16 @@
 """Answers to queries."""
 
+import json
 import os
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import takewhile
 from typing import TYPE_CHECKING, Any, NamedTuple, overload
 
 import numpy as np
 
-from tsindex.records import Id, Values
+from tsindex.records import Id, Values, unpack_values
 from tsindex.settings import Settings
 
 if TYPE_CHECKING:
@@ -20,28 +23,32 @@ if TYPE_CHECKING:
 
 @dataclass(slots=True)
 class Match:
-    """One sequence or, from `find`, one window. `start` and `end` are its first and last sample's times."""
+    """One sequence or, from `find`, one window. A field that does not apply is None.
+
+    Those fields are typed `int | Any` and so on, so that `match.offset + 1` passes a type checker.
+    """
 
     id: Id
     distance: float
     meta: dict[str, Any]
-    offset: int | None = None
-    length: int | None = None
-    start: Any = None
+    offset: int | Any = None  # of the window's first stored sample
+    length: int | Any = None  # in stored samples
+    start: Any = None  # the time at which the window begins
     end: Any = None
-
-    def __reduce__(self) -> tuple:
-        # Several times faster than the default, which matters for the answers of shards.
-        return Match, (self.id, self.distance, self.meta, self.offset, self.length, self.start, self.end)
+    missing: float | Any = None  # the share of the window that was filled in
+    amplitude: float | Any = None  # its standard deviation, as a multiple of the query's
+    similarity: float | Any = None  # the correlation that a normalised Euclidean distance stands for
+    neighbor: "Match | Any" = None  # of a discord: the nearest window that shares no sample with it
 
 
 class Query(NamedTuple):
     """A checked query, with its metric and the settings of the index that it was put to."""
 
-    values: Values  # as given; numbers are (time, channels)
+    values: Values  # numbers are (time, channels). In `find` they are filled, and on the grid
     channels: tuple[int, ...]  # for each of the query's channels, its column in the index
     metric: "Metric"
     settings: Settings
+    grid: Any = None  # in `find`, the GridSpec by which the recordings were laid out
 
 
 class Excerpt(NamedTuple):
@@ -50,28 +57,55 @@ class Excerpt(NamedTuple):
     values: Values  # as stored; numbers are (time, all channels)
     times: Any = None
     first: int = 0  # the offset of values[0] in the sequence
+    compared: Any = None  # of a window of numbers: its filled values on the grid, as (time, the query's channels)
 
+
+# A match as a plain tuple, which pickles quickly and which the garbage collector stops tracking. Hits sort as matches
+# rank. The items are:
+#   distance, key, offset or None, id, the metadata as JSON or None,
+#   an Excerpt, or the data, dtype and channels of a whole row, or None,
+#   and for a window the fields of a Match from `length` on.
+Hit = tuple[Any, ...]
 
 EXCERPTS = 50  # the leading matches keep their values, so that they can be shown after the index is closed
 
 
 @dataclass(eq=False, repr=False)
 class Matches(Sequence[Match]):
-    """The matches of one query, nearest first.
+    """The matches of one query, nearest first. A slice is a Matches too.
 
-    `exact` is false only after `candidates=`. `stats` holds the rows left after each stage of the search.
+    `exact` is false only after `candidates=`. `stats` holds the rows left after each stage of the search. `coverage`
+    is the share of the selected windows that `find` compared.
     """
 
-    matches: list[Match]
+    hits: list[Hit]
     query: Query
-    keys: list[int] = field(default_factory=list)  # of the matches' rows
-    excerpts: list[Excerpt] = field(default_factory=list)  # of the first EXCERPTS matches
     stats: dict[str, int] = field(default_factory=dict)
     exact: bool = True
-    note: str | None = None  # why the answer is empty, or what is odd about the filter
+    note: str | None = None  # why the answer is empty, what was left out, or what is odd about the filter
+    coverage: float = 1.0
+
+    @cached_property
+    def matches(self) -> list[Match]:
+        found = [
+            Match(id, distance, json.loads(meta) if meta else {}, offset, *window)
+            for distance, _, offset, id, meta, _, *window in self.hits
+        ]
+        values, channels, metric, settings, _ = self.query
+        if found and settings.normalize and metric.has_similarity:
+            length = settings.length if settings.length and found[0].offset is None else len(values)
+            for match in found:
+                match.similarity = 1 - match.distance**2 / (2 * length * len(channels))
+        return found
+
+    @cached_property
+    def excerpts(self) -> list[Excerpt]:
+        """Of the leading matches."""
+        kept = takewhile(bool, (hit[5] for hit in self.hits[:EXCERPTS]))
+        return [each if isinstance(each, Excerpt) else Excerpt(unpack_values(*each)) for each in kept]
 
     def __len__(self) -> int:
-        return len(self.matches)
+        return len(self.hits)
 
     def __iter__(self) -> Iterator[Match]:
         return iter(self.matches)
@@ -79,20 +113,25 @@ class Matches(Sequence[Match]):
     @overload
     def __getitem__(self, index: int) -> Match: ...
     @overload
-    def __getitem__(self, index: slice) -> list[Match]: ...
-    def __getitem__(self, index: int | slice) -> Match | list[Match]:
-        return self.matches[index]
+    def __getitem__(self, index: slice) -> "Matches": ...
+    def __getitem__(self, index: int | slice) -> "Match | Matches":
+        return replace(self, hits=self.hits[index]) if isinstance(index, slice) else self.matches[index]
 
     def __eq__(self, other: object) -> bool:
         return self.matches == list(other) if isinstance(other, Matches | list) else NotImplemented
 
     @property
     def ids(self) -> list[Id]:
-        return [match.id for match in self.matches]
+        return [hit[3] for hit in self.hits]
 
     @property
     def distances(self) -> np.ndarray:
-        return np.array([match.distance for match in self.matches], np.float64)
+        return np.array([hit[0] for hit in self.hits], np.float64)
+
+    @property
+    def offsets(self) -> np.ndarray:
+        """Of the windows, as int64. A whole sequence starts at 0."""
+        return np.array([hit[2] or 0 for hit in self.hits], np.int64)
 
     def __repr__(self) -> str:
         from tsindex.output.tables import as_text

@@ -1,6 +1,6 @@
 """`search` and `find`."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Any
 
 import numpy as np
@@ -92,12 +92,9 @@ def _fetch_excerpts(index: Any, matches: Matches) -> None:
             break
 
 
-def _leave_out(matches: Matches, id: Id | None, k: int | None) -> None:
-    """Drop one sequence from an answer that was asked for one match more than `k`."""
-    position = next((position for position, match in enumerate(matches) if match.id == id), len(matches))
-    for column in (matches.matches, matches.keys, matches.excerpts):
-        del column[position : position + 1]
-        del column[k or len(column) :]
+def _without(matches: Matches, id: Id | None, k: int | None) -> Matches:
+    """An answer that was asked for one match more than `k`, less one sequence."""
+    return replace(matches, hits=[hit for hit, own in zip(matches.hits, matches.ids, strict=True) if own != id][:k])
 
 
 def search(
@@ -129,7 +126,7 @@ def search(
         with running_kernels(index), progress("Searching"):
             found = index.search_many(queries, **asked)
         if source.like is not None:
-            _leave_out(found[0], queries[0].id, k)
+            found[0] = _without(found[0], queries[0].id, k)
         output.show(index, [(query.id, matches) for query, matches in zip(queries, found, strict=True)], windows=False)
 
 

@@ -78,7 +78,7 @@ def _shapes(matches: Matches, count: int) -> list[Values]:
 
 
 def _columns(matches: Matches, count: int, shape_width: int) -> list[Column]:
-    shown = matches[:count]
+    shown = matches.matches[:count]
 
     def column(role: str, title: str, texts: Iterable[str], query: str = "") -> Column:
         return Column(role, [title, query, *texts])

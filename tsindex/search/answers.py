@@ -1,13 +1,13 @@
 """The answers to one call: how those of several shards merge, and the notes that explain them."""
 
-from itertools import takewhile
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 
 from tsindex import filters
 from tsindex.errors import Message, argument, message
-from tsindex.matches import EXCERPTS, Matches
+from tsindex.matches import Matches
 from tsindex.search.query import ResultLimit
 
 
@@ -29,26 +29,14 @@ def merge(limit: ResultLimit, parts: list[Answers]) -> Answers:
 
 
 def _merge_matches(limit: ResultLimit, answers: tuple[Matches, ...]) -> Matches:
-    ranked = limit.best(
-        (match.distance, key, match.offset, answer, rank)  # no two agree up to the offset
-        for answer in answers
-        for rank, (match, key) in enumerate(zip(answer.matches, answer.keys, strict=True))
-    )
+    hits = limit.best(chain.from_iterable(answer.hits for answer in answers))
     stats: dict[str, int] = {}
     for answer in sorted(answers, key=lambda answer: -len(answer.stats)):  # an empty shard goes through fewer stages
         for stage, count in answer.stats.items():
             stats[stage] = stats.get(stage, 0) + count
     if "returned" in stats:
-        stats["returned"] = len(ranked)
-    with_excerpts = takewhile(lambda entry: entry[4] < len(entry[3].excerpts), ranked[:EXCERPTS])
-    return Matches(
-        matches=[answer.matches[rank] for _, _, _, answer, rank in ranked],
-        query=answers[0].query,
-        keys=[key for _, key, _, _, _ in ranked],
-        excerpts=[answer.excerpts[rank] for _, _, _, answer, rank in with_excerpts],
-        stats=stats,
-        exact=all(answer.exact for answer in answers),
-    )
+        stats["returned"] = len(hits)
+    return Matches(hits, answers[0].query, stats, all(answer.exact for answer in answers))
 
 
 def with_notes(answers: Answers) -> list[Matches]:

@@ -9,7 +9,7 @@ from tsindex.matches import Matches, Query
 from tsindex.search.candidates import Candidates
 from tsindex.search.metrics.base import Context
 from tsindex.search.query import ResultLimit
-from tsindex.search.rerank import as_matches, rerank
+from tsindex.search.rerank import as_hits, rerank
 from tsindex.segments.segment import Selection
 from tsindex.segments.snapshot import Snapshot
 from tsindex.settings import RESAMPLING
@@ -51,7 +51,7 @@ def search(
                 ranked, reranked = rerank(metric, context, prepared[number], found[:max_candidates], limit)
                 stages = {stage: min(selected, int(counts[number])) for stage, counts in candidates.stages.items()}
                 stages |= {"reranked": reranked, "returned": len(ranked)}
-                answers[index] = as_matches(snapshot, ranked, queries[index], stats | stages, exact)
+                answers[index] = Matches(as_hits(snapshot, ranked), queries[index], stats | stages, exact)
     return answers
 
 

@@ -4,8 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from tsindex.matches import EXCERPTS, Match, Matches, Query
-from tsindex.records import Values
+from tsindex.matches import EXCERPTS, Hit
 from tsindex.search.metrics.base import Context, Metric
 from tsindex.search.query import ResultLimit
 from tsindex.segments.snapshot import Snapshot
@@ -62,27 +61,22 @@ def _distances(metric: Metric, context: Context, query: Any, batch: list[tuple],
     return [bound if exact else next(remaining) for bound, _, _, exact in batch]
 
 
-class _RowExcerpt(tuple):
-    """A row that serves as an Excerpt, and is unpacked only if someone looks at it."""
+def as_hits(snapshot: Snapshot, ranked: Ranked) -> list[Hit]:
+    hits: list[Hit] = []
+    excerpts = EXCERPTS
+    for distance, key, row in ranked:
+        excerpt = None
+        if len(hits) < excerpts:
+            data = row.data or _packed_values(snapshot, key)
+            excerpt = data and (data, row.dtype, row.channels or 1)
+            excerpts = excerpts if data else 0
+        hits.append((distance, key, None, row.id, row.meta_json, excerpt))
+    return hits
 
-    __slots__ = ()
-    times, first = None, 0
 
-    @property
-    def values(self) -> Values:
-        row: Any = Row(*self)
-        return codec.unpack(row.data, row.dtype, row.channels or 1)
-
-
-def as_matches(snapshot: Snapshot, ranked: Ranked, query: Query, stats: dict[str, int], exact: bool) -> Matches:
-    excerpts: list[Any] = []
-    for _, key, row in ranked[:EXCERPTS]:
-        if row.data is None:
-            [row] = snapshot.rows([key])
-        if row.data is None:  # a long sequence
-            if row.length * (row.channels or 1) > MAX_EXCERPT_VALUES:
-                break
-            row = row._replace(data=codec.pack(chunks.read_values(snapshot.connection, row)))
-        excerpts.append(_RowExcerpt(row))
-    matches = [Match(row.id, distance, row.meta) for distance, _, row in ranked]
-    return Matches(matches, query, [key for _, key, _ in ranked], excerpts, stats, exact)
+def _packed_values(snapshot: Snapshot, key: int) -> bytes | None:
+    """None for a sequence that is too long to show."""
+    [row] = snapshot.rows([key])
+    if row.data is not None or row.length * (row.channels or 1) > MAX_EXCERPT_VALUES:
+        return row.data
+    return codec.pack(chunks.read_values(snapshot.connection, row))

@@ -8,9 +8,9 @@ from functools import cached_property
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from tsindex.records import unpack_values
 from tsindex.represent import symbols
 from tsindex.segments.parts import Builder, PartSpec, SegmentRows, expect, expect_starts
-from tsindex.store import codec
 from tsindex.store.parts import Arrays, aligned
 from tsindex.store.rows import Row
 
@@ -112,7 +112,7 @@ class _WordsBuilder(Builder):
             rows = [rows[index] for index in np.flatnonzero(known)]
             words = [row.word for row in rows]
         if settings.kind == "tokens":
-            words = [codec.unpack(row.data, row.dtype, None) for row in rows]  # type: ignore[arg-type]
+            words = [unpack_values(row.data, row.dtype, None) for row in rows]  # type: ignore[arg-type]
         elif len(self._channels) < settings.channels:
             words = [symbols.of_channels(word, self._channels, settings) for word in words]
         self._known[positions] = known

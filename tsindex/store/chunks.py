@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from sqlalchemy import bindparam, select
 
-from tsindex.records import Values
+from tsindex.records import Values, unpack_values
 from tsindex.store import codec, schema
 from tsindex.store.connection import Connection
 from tsindex.store.rows import Row
@@ -32,7 +32,7 @@ class Chunk(NamedTuple):
     data: bytes
 
     def values(self) -> Values:
-        return codec.unpack(self.data, self.row.dtype, self.row.channels)
+        return unpack_values(self.data, self.row.dtype, self.row.channels)
 
     def ticks(self) -> Times:
         assert self.row.clock
@@ -117,7 +117,7 @@ def read(
 ) -> tuple[Any, Times | None]:
     """Samples `start` to `stop` (at least one), and their times if there are any and `with_times` asks for them."""
     stop = row.length if stop is None else min(stop, row.length)
-    pieces, ticks, zone = [], [], None
+    pieces, times = [], []
     numeric = row.dtype not in ("text", "tokens")
     shape = (stop - start,) if row.channels is None else (stop - start, row.channels)
     array = np.empty(shape, row.dtype) if numeric else None
@@ -129,10 +129,10 @@ def read(
         else:
             array[max(0, chunk.start - start) :][: len(piece)] = piece
         if with_times and row.clock:
-            whole, zone = chunk.ticks()
-            ticks.append(whole[within])
+            whole = chunk.ticks()
+            times.append(whole.ticks[within])
     values = codec.join(pieces) if array is None else array
-    return values, Times(np.concatenate(ticks), zone) if ticks else None
+    return values, whole._replace(ticks=np.concatenate(times)) if times else None
 
 
 def read_values(connection: Connection, row: Row) -> Any:

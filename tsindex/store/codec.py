@@ -8,7 +8,7 @@ import numpy as np
 from xxhash import xxh3_64_intdigest
 
 from tsindex.records import Id, Values
-from tsindex.validate.times import Times
+from tsindex.validate.times import Times, parse_clock
 
 _DECIMAL = re.compile(r"0|-?[1-9][0-9]{0,17}")
 _NEXT_AFTER_DECIMAL = re.compile(r"1000000[0-9]{12}")
@@ -50,16 +50,6 @@ def pack(values: Values) -> bytes:
     return (values if isinstance(values, str) else json.dumps(values, separators=(",", ":"))).encode()
 
 
-def unpack(data: bytes, dtype: str, channels: int | None) -> Values:
-    """The values that `pack` stored. An array is a read-only view of `data`."""
-    if dtype == "text":
-        return data.decode()
-    if dtype == "tokens":
-        return json.loads(data)
-    values = np.frombuffer(data, dtype)
-    return values if channels is None else values.reshape(-1, channels)
-
-
 def join(pieces: list) -> Values:
     """Consecutive pieces of one sequence, as one."""
     if isinstance(pieces[0], np.ndarray):
@@ -80,10 +70,10 @@ def pack_times(ticks: np.ndarray) -> bytes:
 
 
 def unpack_times(packed: bytes, clock: str, length: int) -> Times:
-    dtype, _, zone = clock.partition(" ")
+    dtype, zone, sampling = parse_clock(clock)
     first, step = np.frombuffer(packed, "<i8", 2)
     if len(packed) == 16:
         bits = first + step * np.arange(length)
     else:
         bits = np.cumsum(np.concatenate(([first], np.frombuffer(zlib.decompress(packed[16:]), "<i8"))))
-    return Times(bits.view(dtype), zone or None)
+    return Times(bits.view(dtype), zone, sampling)

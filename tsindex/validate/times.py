@@ -15,15 +15,24 @@ class Times(NamedTuple):
 
     ticks: np.ndarray
     zone: str | None = None  # a name such as "Europe/Berlin", or seconds east of UTC
+    sampling: str | None = None  # if the user has stated it
 
     @property
     def clock(self) -> str:
-        """The ticks' type and the zone, as they are stored."""
-        return f"{self.ticks.dtype.name} {self.zone or ''}".strip()
+        """The ticks' type, the zone and the sampling, as they are stored."""
+        clock = f"{self.ticks.dtype.name} {self.zone or ''}".strip()
+        return f"{clock};{self.sampling}" if self.sampling else clock
 
     def shown(self) -> Any:
         """The times as users get them: the ticks, or a pandas DatetimeIndex where there is a zone."""
         return self.ticks if self.zone is None else frames.zoned(self.ticks, _zone_named(self.zone))
+
+
+def parse_clock(clock: str) -> tuple[str, str | None, str | None]:
+    """The type, the zone and the sampling in a `Times.clock`."""
+    rest, _, sampling = clock.partition(";")
+    dtype, _, zone = rest.partition(" ")
+    return dtype, zone or None, sampling or None
 
 
 def _zone_named(name: str) -> datetime.tzinfo:

@@ -33,6 +33,7 @@ class Metric(ABC):
     compares: ClassVar[Literal["samples", "spectra", "words"]] = "samples"
     needs_equal_lengths: ClassVar[bool] = False  # else it is elastic
     drops_padding: ClassVar[bool] = False  # whether missing values at the end of a series are left out, or filled
+    has_similarity: ClassVar[bool] = False  # whether a distance between normalised series stands for a correlation
     needs_derived: ClassVar[bool] = False  # whether the rows for `distances` should be fetched with their words
 
     def simplified(self) -> "Metric":

@@ -27,6 +27,7 @@ class Euclidean(NumericMetric):
     """The root of the summed squared differences."""
 
     needs_equal_lengths = True
+    has_similarity = True
 
     def between(self, query: np.ndarray, rows: np.ndarray) -> np.ndarray:
         return series.euclidean_rows(query.ravel(), rows.reshape(len(rows), -1))

@@ -18,6 +18,7 @@ class Spectrum(Euclidean):
     """The Euclidean distance between the magnitudes of the orthonormal DFTs."""
 
     compares = "spectra"
+    has_similarity = False
 
     def between(self, query: np.ndarray, rows: np.ndarray) -> np.ndarray:
         # numpy transforms rows in groups of up to 8, and may round the leftovers differently. Equal rows must tie.

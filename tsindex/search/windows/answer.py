@@ -1,6 +1,7 @@
 """From the picked windows to Matches, with their times and their surroundings."""
 
-from itertools import groupby
+import json
+from itertools import groupby, zip_longest
 
 import numpy as np
 
@@ -57,4 +58,8 @@ def as_matches(
                 excerpts[index] = _excerpt(reader, row, offset, length)
         if row.clock:
             _set_times(reader, row, [matches[index] for index in indexes], length)
-    return Matches(matches, query, keys, excerpts, stats | {"returned": len(matches)})
+    hits = [
+        (m.distance, key, m.offset, m.id, json.dumps(m.meta), excerpt, m.length, m.start, m.end)
+        for m, key, excerpt in zip_longest(matches, keys, excerpts)
+    ]
+    return Matches(hits, query, stats | {"returned": len(matches)})

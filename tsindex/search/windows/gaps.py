@@ -15,6 +15,7 @@ from tsindex.segments.cache import Priority
 from tsindex.segments.reader import ROWS
 from tsindex.store import chunks, codec
 from tsindex.store.rows import Row
+from tsindex.validate.times import parse_clock
 
 MEDIAN_STEPS = 5  # the default max_gap
 STEPS_AT_ONCE = 1 << 18  # steps of a long sequence that are in memory at a time
@@ -84,7 +85,7 @@ def _steps(ticks: np.ndarray) -> np.ndarray:
 
 
 def _tick_type(row: Row) -> np.dtype:
-    return _fixed(np.empty(0, str(row.clock).partition(" ")[0])).dtype
+    return _fixed(np.empty(0, parse_clock(str(row.clock))[0])).dtype
 
 
 def _limit(max_gap: MaxGap, row: Row) -> float | None:
