@@ -25,7 +25,7 @@ class Times(NamedTuple):
 
     def shown(self) -> Any:
         """The times as users get them: the ticks, or a pandas DatetimeIndex where there is a zone."""
-        return self.ticks if self.zone is None else frames.zoned(self.ticks, _zone_named(self.zone))
+        return self.ticks if self.zone is None else frames.zoned(self.ticks, zone_named(self.zone))
 
 
 def parse_clock(clock: str) -> tuple[str, str | None, str | None]:
@@ -35,7 +35,7 @@ def parse_clock(clock: str) -> tuple[str, str | None, str | None]:
     return dtype, zone or None, sampling or None
 
 
-def _zone_named(name: str) -> datetime.tzinfo:
+def zone_named(name: str) -> datetime.tzinfo:
     if name.lstrip("-").isdecimal():
         return datetime.timezone(datetime.timedelta(seconds=int(name)))
     try:

@@ -1,0 +1,1 @@
+"""The times of samples: their local rate, and their places on a grid."""

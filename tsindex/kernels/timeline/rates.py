@@ -1,0 +1,33 @@
+"""The rate at which a recording was sampled around each of its steps: a running median."""
+
+import numpy as np
+
+from tsindex.kernels.compiler import kernel
+
+REACH = 7  # steps on each side. So a run of more equal steps than this has its own rate throughout
+LONG = 1.5  # a step is long, and so holds absent rows, if it is more than this many times its local rate
+
+
+@kernel
+def local_rates(steps: np.ndarray) -> np.ndarray:
+    """For each float64 step, the lower median of the steps within REACH. It is at most 0 where most do not advance."""
+    rates, window = np.empty(len(steps)), np.empty(2 * REACH + 1)
+    size = 0  # of the sorted window
+    for index in range(-REACH, len(steps)):
+        leaves, enters = index - REACH - 1, index + REACH
+        if leaves >= 0 and enters < len(steps) and steps[leaves] == steps[enters]:
+            rates[index] = rates[index - 1]
+            continue
+        if leaves >= 0:
+            size -= 1
+            for at in range(size):
+                window[at] = window[at] if window[at] < steps[leaves] else window[at + 1]
+        if enters < len(steps):
+            window[size] = np.inf
+            for at in range(size, 0, -1):
+                window[at] = max(window[at - 1], min(window[at], steps[enters]))
+            window[0] = min(window[0], steps[enters])
+            size += 1
+        if index >= 0:
+            rates[index] = window[(size - 1) // 2]
+    return rates
