@@ -1,6 +1,7 @@
 """`where` filters: checked once, and reduced to a small tree."""
 
 import math
+import re
 import sys
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
@@ -11,11 +12,15 @@ from tsindex import limits
 from tsindex.errors import InputError, shown
 
 ORDERINGS = ("$gt", "$gte", "$lt", "$lte")
-OPERATORS = ("$eq", "$ne", *ORDERINGS, "$in", "$nin")
+GLOBS = ("$glob", "$nglob")
+OPERATORS = ("$eq", "$ne", *ORDERINGS, "$in", "$nin", *GLOBS)
+ID = "$id"  # the field that holds a sequence's id
+
+_WHOLE_NUMBER = re.compile(rf"0|-?[1-9][0-9]{{0,{limits.ID_CHARACTERS - 1}}}")
 
 
 class Condition(NamedTuple):
-    """One condition on one field. `operator` is "$in", "$nin" or an ordering."""
+    """One condition on one field. `operator` is "$in", "$nin", an ordering or a glob."""
 
     field: str
     operator: str
@@ -41,6 +46,11 @@ def kind_of(value: object) -> str | None:
     return "null" if value is None else None
 
 
+def id_term(id: Any) -> Any:
+    """An id as filters compare it. 7 and "7" are one id, so both give the number."""
+    return int(id) if isinstance(id, str) and _WHOLE_NUMBER.fullmatch(id) else id
+
+
 def parse(where: object, depth: int = 0) -> Filter:
     if not isinstance(where, Mapping):
         raise InputError(f"where must be a dict such as {{'label': 'V'}}, not {shown(where)}")
@@ -52,8 +62,8 @@ def parse(where: object, depth: int = 0) -> Filter:
             if not isinstance(condition, list | tuple) or not condition:
                 raise InputError(f"{name} in where takes a list of at least one filter")
             members.append(Group(name, tuple(parse(member, depth + 1) for member in condition)))
-        elif not isinstance(name, str) or name.startswith("$"):
-            raise InputError(f"unknown operator {name!r} in where; a key is a field's name, $and or $or")
+        elif not isinstance(name, str) or (name.startswith("$") and name != ID):
+            raise InputError(f"unknown operator {name!r} in where; a key is a field's name, $id, $and or $or")
         elif not isinstance(condition, Mapping):
             members.append(_condition(name, "$eq", condition))
         elif not condition:
@@ -65,7 +75,9 @@ def parse(where: object, depth: int = 0) -> Filter:
 
 def fields_of(where: Filter) -> set[str]:
     """The keys of the metadata that a filter tests."""
-    return {where.field} if isinstance(where, Condition) else set().union(*map(fields_of, where.members))
+    if isinstance(where, Condition):
+        return {where.field} - {ID}
+    return set().union(*map(fields_of, where.members))
 
 
 def passes_all(where: Filter) -> bool:
@@ -102,7 +114,14 @@ def _condition(field: str, operator: str, operand: Any) -> Condition:
     operands = []
     for given in operand:
         value = given.item() if isinstance(given, np.number | np.bool_) else given
+        if field == ID and operator not in (*ORDERINGS, *GLOBS):
+            value = id_term(value)
         kind = kind_of(value)
+        if operator in GLOBS and (kind != "text" or len(value) > limits.ID_CHARACTERS):
+            raise InputError(
+                f"{operator} for {field!r} in where takes a pattern such as 'north/*', "
+                f"of up to {limits.ID_CHARACTERS:,} characters, not {shown(value)}"
+            )
         if operator in ORDERINGS and kind not in ("number", "text"):
             raise InputError(f"{operator} for {field!r} in where takes a number or text, not {shown(value)}")
         if kind is None or (isinstance(value, float) and math.isnan(value)):

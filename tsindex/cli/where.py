@@ -6,8 +6,10 @@ import re
 from typing import Any
 
 from tsindex.errors import InputError
+from tsindex.filters import ID, Condition
 
 _OPERATORS = {"=": "$in", "==": "$in", "!=": "$nin", ">": "$gt", ">=": "$gte", "<": "$lt", "<=": "$lte"}
+_KEYS = {"id": ID, "meta.id": "id"}
 _CONDITION = re.compile(r"\s*([^=!<>]*[^=!<>\s])\s*(==|!=|>=|<=|=|<|>)(?![=<>])\s*(.*?)\s*", re.DOTALL)
 
 
@@ -40,10 +42,30 @@ def _condition(text: str) -> Any:
             f"--where {text!r:.80} is not a condition. Write label=V or 'year>=2020', in quotes if it holds < or >; "
             "the signs are = != < <= > >="
         )
-    field, operator, readings = parts[1], _OPERATORS[parts[2]], _readings(parts[3])
-    return {field: {operator: readings if operator in ("$in", "$nin") else readings[0]}}
+    field, operator, value = _KEYS.get(parts[1], parts[1]), _OPERATORS[parts[2]], parts[3]
+    readings = _readings(value)
+    if operator not in ("$in", "$nin"):
+        return {field: {operator: readings[0]}}
+    if readings == [value] and ("*" in value or "?" in value):
+        # Brackets are plain, since names such as "flow [l/s]" are common.
+        return {field: {"$glob" if operator == "$in" else "$nglob": value.replace("[", "[[]")}}
+    return {field: {operator: readings}}
 
 
 def parse(conditions: list[str] | None) -> dict[str, Any] | None:
     """The filter under which all conditions hold."""
     return {"$and": [_condition(text) for text in conditions]} if conditions else None
+
+
+def _has_key_id(snapshot: Any) -> bool:
+    return not snapshot.unknown_fields(Condition("id", "$in", ()))
+
+
+def refuse_ambiguous(index: Any, conditions: list[str] | None) -> None:
+    """For a command that changes what passes: `id` must say which it means, if the metadata has that key too."""
+    named = any((parts := _CONDITION.fullmatch(text)) and parts[1] == "id" for text in conditions or ())
+    if named and index._backend.read(any, _has_key_id):
+        raise InputError(
+            "the metadata has a key id too, so nothing was changed; "
+            "write '$id' in --where for the id of a sequence, or meta.id for that key"
+        )

@@ -1,16 +1,18 @@
 """What one transaction sees of an index: its rows, selections of them, and the parts of their segments."""
 
 from collections.abc import Callable, Hashable, Iterator
+from functools import reduce
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from tsindex import filters
 from tsindex.errors import NotFound
-from tsindex.filters import Filter
+from tsindex.filters import Condition, Filter
 from tsindex.records import Id
 from tsindex.segments.cache import Cache, Priority, Value
-from tsindex.segments.fields import Fields, FieldsSpec, FilterEvaluator
+from tsindex.segments.fields import Fields, FieldsSpec, FilterEvaluator, IdsSpec
 from tsindex.segments.parts import Part, PartSpec, SegmentRows, build
 from tsindex.segments.reader import ROWS, Commit
 from tsindex.segments.segment import Selection
@@ -49,11 +51,31 @@ class Snapshot:
         return self.cache.get(self.commit, where, apply_filter, priority=Priority.PER_FILTER)
 
     def _passing(self, selection: Selection, where: Filter) -> np.ndarray:
-        fields: Fields = self.part(selection, FieldsSpec())
+        """A bool for each position."""
+        if isinstance(where, Condition):
+            where = filters.Group("$and", (where,))
+        if where.operator == "$or":
+            return reduce(np.logical_or, (self._passing(selection, member) for member in where.members))
+        by_part: dict[type[FieldsSpec], list[Condition]] = {}
+        groups = []
+        for member in where.members:
+            if isinstance(member, Condition):
+                by_part.setdefault(IdsSpec if member.field == filters.ID else FieldsSpec, []).append(member)
+            else:
+                groups.append(member)
+        masks = chain(
+            (self._evaluator(selection, spec()).passing(conditions) for spec, conditions in by_part.items()),
+            (self._passing(selection, group) for group in groups),
+        )
+        return reduce(np.logical_and, masks) if where.members else np.ones(len(selection.segment.keys), np.bool_)
+
+    def _evaluator(self, selection: Selection, spec: FieldsSpec) -> FilterEvaluator:
+        fields: Fields = self.part(selection, spec)
 
         def terms(column: tuple[str, str]) -> list[Any]:
             # A part that is built in memory can be built again from fewer rows.
-            return self.cache.get(selection.segment, ("terms", column), lambda: fields.terms(column), fields.token)
+            key = "terms", spec.name, column
+            return self.cache.get(selection.segment, key, lambda: fields.terms(column), fields.token)
 
         def stored_values(field: str, positions: np.ndarray) -> Iterator[tuple[int, Any]]:
             live = positions if selection.mask is None else positions[selection.mask[positions]]
@@ -61,7 +83,7 @@ class Snapshot:
             batches = rows.scan(self.connection, selection.segment.keys[live], longest)
             return zip(live.tolist(), (row.meta[field] for batch in batches for row in batch), strict=True)
 
-        return FilterEvaluator(fields, terms, stored_values).passing(where)
+        return FilterEvaluator(fields, terms, stored_values)
 
     def unknown_fields(self, where: Filter | None) -> frozenset[str]:
         """The keys that a filter tests and no live row has."""

@@ -7,7 +7,7 @@ from itertools import chain, islice
 import numpy as np
 
 from tsindex.segments import merge_policy
-from tsindex.segments.fields import FieldsSpec
+from tsindex.segments.fields import FieldsSpec, IdsSpec
 from tsindex.segments.parts import PartSpec, SegmentRows, build
 from tsindex.segments.reader import Commit
 from tsindex.segments.words import WordsSpec
@@ -24,7 +24,7 @@ def stored_specs(settings: Settings, lengths: np.ndarray) -> list[PartSpec]:
     from tsindex.segments.quantized import QuantizedSpec
 
     channels = tuple(range(settings.channels))
-    specs: list[PartSpec] = [FieldsSpec(), WordsSpec(channels)]
+    specs: list[PartSpec] = [FieldsSpec(), IdsSpec(), WordsSpec(channels)]
     if not settings.symbolic:
         distinct, counts = np.unique(lengths, return_counts=True)
         quantized = QuantizedSpec(settings.length or int(distinct[counts.argmax()]), channels)
