@@ -17,6 +17,7 @@ from tsindex.matches import Match, Matches
 from tsindex.output import tables
 from tsindex.output.text import BLOCKS, plain_time, printable
 from tsindex.records import Id
+from tsindex.validate.meta_columns import meta_heading
 
 Answers = list[tuple[Id | None, Matches]]  # each with the name of its query
 
@@ -89,10 +90,9 @@ def write_csv(heading: list[str], rows: Iterable[Iterable[Any]]) -> None:
 
 
 def _fields(name: Id | None, rank: int, match: Match) -> dict[str, Any]:
-    return {
-        "query": name, "rank": rank, "id": match.id, "distance": match.distance, "offset": match.offset,
-        "length": match.length, "start": plain_time(match.start), "end": plain_time(match.end),
-    }  # fmt: skip
+    fields = {"query": name, "rank": rank, "id": match.id, "distance": match.distance}
+    names = tables.FIELDS if match.neighbor else (*tables.WINDOW_FIELDS, *tables.MEASURES)
+    return fields | {field: plain_time(tables.field_of(match, field)) for field in names}
 
 
 def _write_tables(answers: Answers, align: bool) -> None:
@@ -115,16 +115,22 @@ def write_answers(answers: Answers, format: Format, windows: bool, align: bool =
             _fields(name, rank, match)
             | {"meta": match.meta}
             | ({} if math.isfinite(match.distance) else {"distance": None})
+            | ({} if math.isfinite(match.amplitude or 0) else {"amplitude": None})
             | ({"alignment": matches.alignment(rank).pairs.tolist()} if align and rank <= len(matches.excerpts) else {})
             for name, matches, rank, match in ranked
         )
     else:
+        every = [match for _, matches in answers for match in matches]
         fixed = ["query", "rank", "id", "distance", *(tables.WINDOW_FIELDS if windows else ())]
-        meta = tables.meta_fields(match for _, matches in answers for match in matches)
-        rows = (
-            [*map(_fields(name, rank, match).get, fixed), *map(match.meta.get, meta)] for name, _, rank, match in ranked
-        )
-        write_csv([*fixed, *(tables.meta_heading(field, fixed) for field in meta)], rows)
+        meta = tables.meta_fields(every)
+        # These come last, for programs that read the other columns by their position.
+        last = [name for name in tables.fields_in_use(every) if name not in fixed]
+
+        def row(fields: dict[str, Any], match: Match) -> list[Any]:
+            return [*map(fields.get, fixed), *map(match.meta.get, meta), *map(fields.get, last)]
+
+        heading = [*fixed, *(meta_heading(field, fixed + last) for field in meta), *last]
+        write_csv(heading, (row(_fields(name, rank, match), match) for name, _, rank, match in ranked))
     sys.stdout.flush()
     for name, matches in answers:
         if not matches:

@@ -1,6 +1,6 @@
 """Matches as a table: for a terminal, for a notebook and for pandas."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -12,12 +12,14 @@ from tsindex.output.text import (
     counted,
     extent,
     number,
+    percent,
     printable,
     short_times,
     shortened,
     sparkline,
 )
 from tsindex.records import Values
+from tsindex.validate.meta_columns import meta_columns
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -27,6 +29,9 @@ MOST_FIELDS = 8  # columns of metadata
 FIELD_WIDTH = 48
 SHAPE_WIDTHS = (32, 24, 16, 12)
 WINDOW_FIELDS = ("offset", "length", "start", "end")
+MEASURES = ("similarity", "missing", "amplitude")
+NEIGHBOR_FIELDS = ("neighbor_id", "neighbor_offset", "neighbor_start")
+FIELDS = (*WINDOW_FIELDS, *MEASURES, *NEIGHBOR_FIELDS)  # of a match, beside its id, distance and metadata
 _GAP = "  "
 
 
@@ -42,7 +47,7 @@ class Column(NamedTuple):
 
     @property
     def numeric(self) -> bool:
-        return self.role in ("rank", "distance", "offset", "size")
+        return self.role in ("rank", "distance", "offset", "size", *MEASURES)
 
 
 def stored_values(matches: Matches, index: int) -> Values:
@@ -54,13 +59,19 @@ def stored_values(matches: Matches, index: int) -> Values:
     return values[:, matches.query.channels] if isinstance(values, np.ndarray) else values
 
 
+def field_of(match: Match, name: str) -> Any:
+    """One of FIELDS, or None."""
+    if name in NEIGHBOR_FIELDS:
+        return match.neighbor and getattr(match.neighbor, name.removeprefix("neighbor_"))
+    return getattr(match, name)
+
+
+def fields_in_use(matches: Sequence[Match]) -> list[str]:
+    return [name for name in FIELDS if any(field_of(match, name) is not None for match in matches)]
+
+
 def meta_fields(matches: Iterable[Match]) -> list[str]:
     return list(dict.fromkeys(field for match in matches for field in match.meta))
-
-
-def meta_heading(field: str, taken: Iterable[str]) -> str:
-    """The column of a metadata field, which never takes the name of another column."""
-    return f"meta.{field}" if field in taken or field.startswith("meta.") else field
 
 
 def heading(matches: Matches) -> str:
@@ -88,8 +99,14 @@ def _columns(matches: Matches, count: int, shape_width: int) -> list[Column]:
         column("id", "id", (printable(match.id) for match in shown), "(query)"),
         column("distance", "distance", (number(match.distance) for match in shown)),
     ]
+    if shown[0].similarity is not None:
+        columns.append(column("similarity", "similarity", (f"{match.similarity:z.3f}" for match in shown)))
     if shown[0].offset is not None:
         columns.append(column("offset", "offset", (str(match.offset) for match in shown)))
+        if any(match.length != len(matches.query.values) for match in shown):
+            columns.append(column("size", "length", (str(match.length) for match in shown)))
+    if any(match.missing for match in shown):
+        columns.append(column("missing", "missing", (percent(match.missing or 0) for match in shown)))
     if any(match.start is not None for match in shown):
         times = short_times([time for match in shown for time in (match.start, match.end)])
         columns += [column("start", "start", times[::2]), column("end", "end", times[1::2])]
@@ -188,13 +205,7 @@ def as_frame(matches: Matches) -> "pd.DataFrame":
         "id": pd.Series(matches.ids, dtype=None if matches else object),
         "distance": matches.distances,
     }
-    for name in WINDOW_FIELDS:
-        values = [getattr(match, name) for match in matches]
-        if any(value is not None for value in values):
-            columns[name] = pd.Series(values)
-    for field in meta_fields(matches):
-        values = [match.meta.get(field) for match in matches]
-        mixed = len(set(map(type, values))) > 1  # inference would turn whole numbers into floats
-        name = meta_heading(field, ("rank", "id", "distance", *WINDOW_FIELDS))
-        columns[name] = pd.Series(values, dtype=object if mixed else None)
-    return pd.DataFrame(columns)
+    for name in fields_in_use(matches):
+        columns[name] = pd.Series([field_of(match, name) for match in matches])
+    taken = {*columns, *WINDOW_FIELDS}
+    return pd.DataFrame(columns | meta_columns([match.meta for match in matches], taken))

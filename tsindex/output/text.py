@@ -12,6 +12,7 @@ import numpy as np
 from tsindex.records import Values
 
 BLOCKS = "▁▂▃▄▅▆▇█"
+SPIKE_DEVIATIONS = 8  # median absolute deviations, which is over 5 standard deviations of normal noise
 _JOINERS = "\u200c\u200d"  # invisible, and part of the spelling in several scripts
 
 
@@ -91,6 +92,26 @@ def number(value: float) -> str:
     return f"{value:.4f}" if value == 0 or 1e-3 <= value < 1e6 else f"{value:.3e}"
 
 
+def percent(share: float) -> str:
+    """A share, which reads as 0% only if it is 0."""
+    return "0%" if share == 0 else "<0.1%" if share < 0.001 else f"{share:.1%}"
+
+
+def _with_spikes(means: np.ndarray, lows: np.ndarray, highs: np.ndarray, filled: np.ndarray) -> np.ndarray:
+    """The mean of each block, or its extreme where that lies unusually far from the mean.
+
+    Extremes alone would turn noise, or a cycle that is shorter than a block, into a random row of highs and lows.
+    """
+
+    def beyond_usual(reaches: np.ndarray) -> np.ndarray:
+        usual = np.median(reaches[filled])
+        return reaches - usual - SPIKE_DEVIATIONS * np.median(np.abs(reaches[filled] - usual))
+
+    falls, rises = beyond_usual(means - lows), beyond_usual(highs - means)
+    one_level = np.ptp(means[filled]) / len(BLOCKS)
+    return np.where(np.maximum(falls, rises) > one_level, np.where(falls > rises, lows, highs), means)
+
+
 def sparkline(values: Values, width: int) -> str:
     """A (time,) series in up to `width` blocks, with a space where it has no value; or how symbols begin."""
     if not isinstance(values, np.ndarray):
@@ -104,9 +125,11 @@ def sparkline(values: Values, width: int) -> str:
     series -= series[0]
     starts = np.linspace(0, len(series), min(width, len(series)), endpoint=False).astype(np.intp)
     counts = np.add.reduceat(present, starts, dtype=np.intp)
-    means = np.add.reduceat(series * present, starts) / np.maximum(counts, 1)
-    low, high = means[counts > 0].min(), means[counts > 0].max()
-    levels = (means - low) / (high - low) * len(BLOCKS) if high > low else np.full(len(means), 3)
+    heights = np.add.reduceat(series * present, starts) / np.maximum(counts, 1)
+    series[~present] = np.nan
+    heights = _with_spikes(heights, np.fmin.reduceat(series, starts), np.fmax.reduceat(series, starts), counts > 0)
+    low, high = heights[counts > 0].min(), heights[counts > 0].max()
+    levels = (heights - low) / (high - low) * len(BLOCKS) if high > low else np.full(len(heights), 3)
     return "".join(
         BLOCKS[min(int(level), len(BLOCKS) - 1)] if count else " "
         for level, count in zip(levels.tolist(), counts.tolist(), strict=True)
