@@ -124,10 +124,10 @@ def _narrowed(column: Column, width: int) -> Column:
 
 
 def _fitted(matches: Matches, count: int, width: float) -> list[Column]:
-    """Columns within `width`. What gives way: the sparklines' width, `end`, and the metadata. Ids stay whole."""
+    """Columns within `width`. What gives way: the sparklines' width, `end`, the metadata and the similarity."""
 
     def excess() -> float:
-        return sum(column.width + len(_GAP) for column in columns) - len(_GAP) - width
+        return _total_width(columns) - width
 
     def without(unwanted: Column | None) -> list[Column]:
         return [column for column in columns if column is not unwanted]
@@ -143,8 +143,18 @@ def _fitted(matches: Matches, count: int, width: float) -> list[Column]:
             columns = without(next((column for column in columns if column.role == "end"), None))
         if excess() <= 0:
             break
-    while excess() > 0 and columns[-1].role == "meta":
-        room = int(columns[-1].width - excess())
+    columns = cut_metadata(columns, width)
+    return without(next((c for c in columns if c.role == "similarity"), None)) if excess() > 0 else columns
+
+
+def _total_width(columns: list[Column]) -> int:
+    return sum(column.width + len(_GAP) for column in columns) - len(_GAP)
+
+
+def cut_metadata(columns: list[Column], width: float) -> list[Column]:
+    """Narrow or drop the last columns of metadata until all fit."""
+    while (excess := _total_width(columns) - width) > 0 and columns[-1].role == "meta":
+        room = int(columns[-1].width - excess)
         columns[-1:] = [_narrowed(columns[-1], room)] if room >= 6 else []
     return columns
 

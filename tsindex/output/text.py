@@ -13,6 +13,7 @@ from tsindex.records import Values
 
 BLOCKS = "▁▂▃▄▅▆▇█"
 SPIKE_DEVIATIONS = 8  # median absolute deviations, which is over 5 standard deviations of normal noise
+_STEP_UNITS = {"d": 86_400, "h": 3600, "min": 60, "s": 1, "ms": 1e-3, "µs": 1e-6, "ns": 1e-9}
 _JOINERS = "\u200c\u200d"  # invisible, and part of the spelling in several scripts
 
 
@@ -92,13 +93,22 @@ def number(value: float) -> str:
     return f"{value:.4f}" if value == 0 or 1e-3 <= value < 1e6 else f"{value:.3e}"
 
 
+def short_step(step: Any) -> str:
+    """A timedelta64 in its largest unit, a number, or nothing for None."""
+    if not isinstance(step, np.timedelta64):
+        return "" if step is None else f"{step:.4g}"
+    seconds = step / np.timedelta64(1, "s")
+    unit = next((unit for unit, length in _STEP_UNITS.items() if abs(seconds) >= length), "s")
+    return f"{seconds / _STEP_UNITS[unit]:.4g} {unit}"
+
+
 def percent(share: float) -> str:
     """A share, which reads as 0% only if it is 0."""
     return "0%" if share == 0 else "<0.1%" if share < 0.001 else f"{share:.1%}"
 
 
 def _with_spikes(means: np.ndarray, lows: np.ndarray, highs: np.ndarray, filled: np.ndarray) -> np.ndarray:
-    """The mean of each block, or its extreme where that lies unusually far from the mean.
+    """The mean of each block, or its extreme where that lies unusually far beyond its own and its neighbours' means.
 
     Extremes alone would turn noise, or a cycle that is shorter than a block, into a random row of highs and lows.
     """
@@ -107,7 +117,9 @@ def _with_spikes(means: np.ndarray, lows: np.ndarray, highs: np.ndarray, filled:
         usual = np.median(reaches[filled])
         return reaches - usual - SPIKE_DEVIATIONS * np.median(np.abs(reaches[filled] - usual))
 
-    falls, rises = beyond_usual(means - lows), beyond_usual(highs - means)
+    padded = np.pad(np.where(filled, means, np.nan), 1, "edge")
+    nearby = np.array([padded[:-2], means, padded[2:]])
+    falls, rises = beyond_usual(np.fmin.reduce(nearby) - lows), beyond_usual(highs - np.fmax.reduce(nearby))
     one_level = np.ptp(means[filled]) / len(BLOCKS)
     return np.where(np.maximum(falls, rises) > one_level, np.where(falls > rises, lows, highs), means)
 
