@@ -16,12 +16,13 @@ if TYPE_CHECKING:
     from tsindex.search.metrics.lcss import LCSS
     from tsindex.search.metrics.lp import Lp
     from tsindex.settings import SAX
+    from tsindex.timeline.trend import Trend
 
 __version__ = "0.2.0"
 
 __all__ = [
     "DTW", "LCS", "LCSS", "SAX", "Error", "Index", "InputError", "Lp", "Match", "Matches", "NotFound",
-    "Record", "Shapes", "StorageError", "create", "open", "read",
+    "Record", "Shapes", "StorageError", "Trend", "create", "open", "read",
 ]  # fmt: skip
 
 # Names load on first use, so that a command pays only for the libraries it needs.
@@ -36,6 +37,7 @@ _MODULES = {
     "records": ("Record",),
     "represent": ("Shapes",),
     "settings": ("SAX",),
+    "timeline.trend": ("Trend",),
 }
 
 

@@ -12,15 +12,20 @@ from typing import TYPE_CHECKING, Any
 from tsindex import filters, operations
 from tsindex.backend import MANIFEST_FILE, Backend, LocalBackend, NewData, OpenOptions
 from tsindex.errors import InputError, StorageError, argument, real_number, shown, whole_number
-from tsindex.matches import Matches
+from tsindex.matches import Match, Matches
 from tsindex.records import Id, Record
 from tsindex.search import answers
 from tsindex.search.query import ResultLimit
+from tsindex.segments import pages
 from tsindex.settings import SAX, Settings
 from tsindex.store import copies
+from tsindex.timeline import description, offsets
+from tsindex.timeline.trend import Trend, trend
 from tsindex.validate import sequences
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from tsindex.search.metrics.base import Metric
 
 TIMEOUT = 30.0  # seconds that a writer waits for another
@@ -79,9 +84,18 @@ class Index:
         """The ids as they are now, in the order of adding."""
         return iter(self.ids())
 
-    def ids(self, where: Where = None) -> list[Id]:
-        """The ids that pass a filter, in the order of adding."""
-        return [id for _, id in self._backend.read(operations.merge_ids, operations.ids, _parsed(where))]
+    def ids(self, where: Where = None, *, limit: int | None = None, offset: int = 0) -> list[Id]:
+        """The ids that pass a filter, in the order of adding: up to `limit` of them, after the first `offset`."""
+        return pages.read_page(self._backend.read, pages.id_of, _parsed(where), limit, offset)
+
+    def count(self, where: Where = None) -> int:
+        """The number of sequences that pass a filter."""
+        return self._backend.read(operations.merge_counts, pages.count, _parsed(where))
+
+    def describe(self, where: Where = None, *, limit: int | None = None, offset: int = 0) -> "pd.DataFrame":
+        """A row for each of `ids(...)`: its length, start, end, step, sampling, missing share and metadata."""
+        found = pages.read_page(self._backend.read, description.describe, _parsed(where), limit, offset)
+        return description.as_frame(found)
 
     def add(
         self, data: Any, *, ids: Any = None, meta: Any = None, on_conflict: str = "error", axes: str | None = None
@@ -159,8 +173,21 @@ class Index:
         return self._backend.read_one(sequences.check_id(id), operations.window, start, stop)
 
     def locate(self, id: Id, first: Any = None, last: Any = None) -> tuple[int, int]:
-        """The `start` and `stop` of the earliest run of samples whose times lie from `first` to `last`, inclusive."""
-        return self._backend.read_one(sequences.check_id(id), operations.locate, first, last)
+        """The `start` and `stop` of the earliest run of samples whose times lie from `first` to `last`, inclusive.
+
+        A date such as "2024-03" covers its whole period.
+        """
+        return self._backend.read_one(sequences.check_id(id), offsets.locate, first, last)
+
+    def around(self, match: Match, before: Any = 0, after: Any = 0) -> Record:
+        """A match and its surroundings, in all channels. Each side is a number of samples, or a duration like "1h"."""
+        if not isinstance(match, Match):
+            raise InputError(f"around takes one Match, such as matches[0], not {type(match).__name__}")
+        return self._backend.read_one(sequences.check_id(match.id), offsets.around, match, before, after)
+
+    def trend(self, id: Id, start: int = 0, stop: int | None = None, *, width: int = 1000) -> Trend:
+        """The samples from offset `start` to `stop` in up to `width` buckets of time, each with its low and high."""
+        return self._backend.read_one(sequences.check_id(id), trend, start, stop, width)
 
     def info(self) -> dict[str, Any]:
         """The settings, the frequencies of the DFT points, and how much is stored."""

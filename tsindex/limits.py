@@ -10,6 +10,7 @@ META_BYTES = 1 << 20  # of one sequence's metadata, as JSON
 META_DEPTH = 32
 FILTER_DEPTH = 32
 FILTER_VALUES = 10_000_000  # in one $in or $nin
+TREND_WIDTH = 20_000  # buckets
 WORD_SEGMENTS = 4096
 WORD_LETTERS = 1 << 20  # the segments times the channels
 ALPHABET = 26

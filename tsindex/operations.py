@@ -36,10 +36,6 @@ def unknown_fields(snapshot: Snapshot, where: Filter | None) -> frozenset[str]:
     return snapshot.unknown_fields(where)
 
 
-def ids(snapshot: Snapshot, where: Filter | None) -> KeyedIds:
-    return [(row.key, row.id) for batch in rows.scan(snapshot.connection, *snapshot.keys(where)) for row in batch]
-
-
 def grep(snapshot: Snapshot, pattern: str, where: Filter | None) -> KeyedIds:
     from tsindex.search.grep import matching_rows
 
@@ -77,10 +73,6 @@ def get(snapshot: Snapshot, id: Id) -> Record:
 
 def window(snapshot: Snapshot, id: Id, start: int, stop: int | None) -> Record:
     return ranges.window(snapshot.connection, snapshot.settings, snapshot.row(id), start, stop)
-
-
-def locate(snapshot: Snapshot, id: Id, first: Any, last: Any) -> tuple[int, int]:
-    return ranges.locate(snapshot.connection, snapshot.row(id), first, last)
 
 
 def info(snapshot: Snapshot) -> dict[str, Any]:
