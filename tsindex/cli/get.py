@@ -89,20 +89,22 @@ def _write_record(record: Record) -> None:
     write_json(json.loads(line.getvalue()) | {"word": record.word, "point": point})
 
 
-def _draw(record: Record, path: str, reductions: Reductions) -> None:
+def _draw(index: Any, record: Record, offset: int, path: str, reductions: Reductions) -> None:
     if not isinstance(record.values, np.ndarray):
         raise InputError(f"{record.id!r} is symbols, and --plot draws the reductions of numbers")
     (name, values), *others = _channels(record).items()
     if not np.isfinite(values).any():
         raise InputError(f"{record.id!r} has no value to draw in this range")
+    from tsindex.cli.plot import trend_of
     from tsindex.plot.canvas import save
-    from tsindex.plot.representations import representations
+    from tsindex.plot.trends import draw_reductions
     from tsindex.represent.preprocess import preprocess
 
     title = printable(record.id) + (f": {printable(name)}" if others or record.channels else "")
     with compiling(), progress("Drawing"):
         filled = preprocess(values.reshape(1, -1, 1), None, normalize=False)[0, 0]
-        save(representations(filled, title=shortened(title, 100), **asdict(reductions)), path)
+        trend = trend_of(index, str(record.id), offset, offset + len(values), record.channels)
+        save(draw_reductions(filled, record.times, trend, shortened(title, 100), **asdict(reductions)), path)
     say(f"Wrote {path}" + (f", of the channel {name}; --channels picks another" if others and record.channels else ""))
 
 
@@ -128,10 +130,10 @@ def get(
         picture_format(plot)
         check_target(plot, location)
     with opened(location) as index:
-        offset, record = cut(index, id, span) if span or channels else (0, index.get(id))
-    record = with_channels(record, channels, None)
-    if plot is not None:
-        _draw(record, plot, reductions)
+        offset, record = cut(index, id, span, is_query=False) if span or channels else (0, index.get(id))
+        record = with_channels(record, channels, None)
+        if plot is not None:
+            _draw(index, record, offset, plot, reductions)
     if format == Format.json:
         _write_record(record)
     elif format == Format.csv:

@@ -11,6 +11,7 @@ import numpy as np
 from tsindex.cli.options import listed, option
 from tsindex.errors import InputError
 from tsindex.records import Record
+from tsindex.timeline import offsets
 
 
 class Unit(StrEnum):
@@ -44,15 +45,28 @@ def duration(text: str, name: str) -> Any:
         raise InputError(f"{name} {text!r:.60} is neither a number nor a duration such as 90s, 5min or 2h") from None
 
 
+def _date(text: str, date_order: str | None) -> Any:
+    """A date in a form that keeps its precision, so that it covers its whole period."""
+    from tsindex.formats import Options, dates
+
+    if re.fullmatch(r"[0-9]{4}(-(0[1-9]|1[0-2]))?", text):
+        return text
+    time = dates.parse_dates([text], Options(date_order=date_order))[0]
+    if not isinstance(time, np.datetime64):  # with a zone, it is one moment
+        return time
+    units = (("D", "h", "m", "s"), ("m", "s"), ("s",))[min(text.count(":"), 2)]
+    return next((str(time.astype(f"M8[{unit}]")) for unit in units if time.astype(f"M8[{unit}]") == time), time)
+
+
 def _time(text: str | None, name: str, kind: str, date_order: str | None) -> Any:
     """A typed time, for a sequence whose times are of numpy's `kind`."""
     if text is None:
         return None
-    from tsindex.formats import Options, cells, dates
+    from tsindex.formats import cells, dates
 
     try:
         if kind == "M":
-            return dates.parse_dates([text], Options(date_order=date_order))[0]
+            return _date(text, date_order)
         if kind == "m":
             span = duration(text, name)
             return span if isinstance(span, np.timedelta64) else duration(f"{span}s", name)
@@ -62,46 +76,61 @@ def _time(text: str | None, name: str, kind: str, date_order: str | None) -> Any
         raise InputError(f"{name} {text!r:.60} is neither an offset nor {example}") from None
 
 
-def cut(index: Any, id: str, span: Range, date_order: str | None = None) -> tuple[int, Record]:
+def cut(index: Any, id: str, span: Range, date_order: str | None = None, is_query: bool = True) -> tuple[int, Record]:
     """The part of a stored sequence that a range names, and the offset at which it starts."""
+    start, stop = offsets_of(index, id, span, date_order, is_query)
+    return start, index.window(id, start, stop)
+
+
+def offsets_of(
+    index: Any, id: str, span: Range, date_order: str | None = None, is_query: bool = False
+) -> tuple[int, int | None]:
+    """Where a range starts and stops. The range of a query must have samples from its one end to the other."""
     if not span:
-        return 0, index.window(id)
+        return 0, None
     times = index.window(id, 0, 1).times
     kind = None if times is None else times.dtype.kind
 
-    def by_offset() -> tuple[int, Record]:
+    def by_offset() -> tuple[int, int]:
         start = int(span.first or 0)
         if start < 0 or int(span.last or 0) < 0:
             raise InputError("offsets count from 0, so --from and --to cannot be negative")
-        return start, index.window(id, start, None if span.last is None else int(span.last))
+        return index._backend.read_one(id, offsets.checked, start, None if span.last is None else int(span.last))
 
-    def by_time() -> tuple[int, int]:
+    def by_time(is_query: bool) -> tuple[int, int]:
         if kind is None:
             raise InputError(f"{id!r} has no times, so --from and --to are offsets: whole numbers from 0")
-        return index.locate(
-            id, _time(span.first, "--from", kind, date_order), _time(span.last, "--to", kind, date_order)
-        )
+        first, last = _time(span.first, "--from", kind, date_order), _time(span.last, "--to", kind, date_order)
+        return index._backend.read_one(id, offsets.locate_query if is_query else offsets.locate, first, last)
 
     whole = _is_whole(span.first) and _is_whole(span.last)
     if span.by == Unit.offset and not whole:
         raise InputError("with --by offset, --from and --to are whole numbers")
     if not whole or span.by == Unit.time:
-        start, stop = by_time()
-        return start, index.window(id, start, stop)
+        return by_time(is_query)
     if span.by == Unit.offset or kind in (None, "M", "m"):
         return by_offset()
     # The times are plain numbers too, so whole numbers may mean either.
     try:
-        start, stop = by_time()
+        start, stop = by_time(False)
     except InputError:
         return by_offset()
     try:
-        offset, record = by_offset()
+        as_offsets = by_offset()
     except InputError:
-        return start, index.window(id, start, stop)
-    if offset == start and stop - start - len(record.values) in (0, 1):
-        return offset, record
+        return by_time(is_query)
+    if as_offsets in ((start, stop), (start, stop - 1)):
+        return as_offsets
     raise InputError(f"the times of {id!r} are numbers, so the range could be either; add --by offset or --by time")
+
+
+def channel_columns(id: Any, wanted: list[str], names: list[str] | None) -> list[int]:
+    if not names:
+        raise InputError("--channels needs an index whose channels have names")
+    for name in wanted:
+        if name not in names:
+            raise InputError(f"{id!r} has no channel {name!r}, only {', '.join(names)}")
+    return [names.index(name) for name in wanted]
 
 
 def with_channels(record: Record, given: list[str] | None, known: list[str] | None) -> Record:
@@ -114,7 +143,4 @@ def with_channels(record: Record, given: list[str] | None, known: list[str] | No
     if values.shape[1] != len(names) or (not record.channels and sorted(wanted) == sorted(names)):
         # The option names columns that have no names, unless it picks from all the index's channels.
         return replace(record, values=values, channels=wanted)
-    for name in wanted:
-        if name not in names:
-            raise InputError(f"{record.id!r} has no channel {name!r}, only {', '.join(names)}")
-    return replace(record, values=values[:, [names.index(name) for name in wanted]], channels=wanted)
+    return replace(record, values=values[:, channel_columns(record.id, wanted, names)], channels=wanted)

@@ -1,5 +1,6 @@
 """A picture of what each reduction keeps of one series."""
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -25,11 +26,13 @@ def representations(
     pieces: int | None = None,
     method: str = "bottom-up",
     title: str | None = None,
+    axis: Callable[["Axes"], np.ndarray] | None = None,
 ) -> "Figure":
     """Draw a series with its PAA, SAX word, strongest frequencies and straight pieces, one to a panel.
 
     `segments` is for PAA and SAX, `k` for the DFT, and `pieces` and `method` for PLA. By default they are
-    32, 16 and 16, or as many as a short series allows.
+    32, 16 and 16, or as many as a short series allows. `axis` sets up a panel's x axis, and returns the position
+    of each sample on it.
     """
     from tsindex.plot.canvas import new_figure, outline
 
@@ -51,19 +54,28 @@ def representations(
         f"DFT: the {len(spectrum.frequencies)} strongest frequencies",
         f"PLA: {len(lines)} straight pieces, {method}",
     ]
+    positions = np.arange(length) if axis is None else axis(panels[3])
+
+    def at(offsets: np.ndarray) -> np.ndarray:
+        return offsets if axis is None else np.interp(offsets, np.arange(length), positions)
+
     shown = [series, represent.znormalize(series), series, series]
     for panel, heading, values in zip(panels, headings, shown, strict=True):
-        panel.plot(kept := outline(values), values[kept], color="0.6", linewidth=1)
+        kept = outline(values)
+        panel.plot(at(kept), values[kept], color="0.6", linewidth=1)
         panel.set_title(heading, loc="left", fontsize="medium")
         panel.spines[["top", "right"]].set_visible(False)
 
-    bounds = np.linspace(-0.5, length - 0.5, segments + 1)
+    bounds = at(np.linspace(-0.5, length - 0.5, segments + 1))
     panels[0].stairs(means, bounds, baseline=None, color="tab:blue", linewidth=1.6, zorder=3)
     _draw_word(panels[1], word, bounds, alphabet)
     waves = spectrum.reconstruct()
-    panels[2].plot(kept := outline(waves), waves[kept], color="tab:green")
-    _draw_lines(panels[3], lines)
-    panels[3].set(xlabel="sample", xlim=bounds[[0, -1]])
+    kept = outline(waves)
+    panels[2].plot(at(kept), waves[kept], color="tab:green")
+    _draw_lines(panels[3], lines, at)
+    panels[3].set(xlabel="sample")
+    if bounds[0] != bounds[-1]:
+        panels[3].set_xlim(bounds.min(), bounds.max())
     if title is not None:
         figure.suptitle(title, parse_math=False, usetex=False)
     return figure
@@ -81,9 +93,9 @@ def _draw_word(panel: "Axes", word: str, bounds: np.ndarray, alphabet: int) -> N
             panel.text(centre, 0.01, letter, transform=index, ha="center", va="bottom", family="monospace")
 
 
-def _draw_lines(panel: "Axes", lines: represent.Lines) -> None:
+def _draw_lines(panel: "Axes", lines: represent.Lines, at: Callable[[np.ndarray], np.ndarray]) -> None:
     # A NaN after each piece lifts the pen.
     starts, spans, gaps = lines.edges[:-1], np.diff(lines.edges) - 1, np.full(len(lines), np.nan)
     times = np.column_stack([starts, starts + spans, gaps])
     values = np.column_stack([lines.intercepts, lines.intercepts + lines.slopes * spans, gaps])
-    panel.plot(times.ravel(), values.ravel(), color="tab:red", marker="o", markersize=2.5)
+    panel.plot(at(times.ravel()), values.ravel(), color="tab:red", marker="o", markersize=2.5)
