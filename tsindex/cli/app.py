@@ -21,7 +21,7 @@ from tsindex.errors import Error
 COMMANDS = {
     "demo": "demo", "add": "write", "search": "search", "find": "search", "grep": "inspect", "get": "get",
     "export": "inspect", "delete": "write", "info": "inspect", "check": "inspect", "backup": "write",
-    "compact": "write", "reindex": "write",
+    "compact": "write", "reindex": "write", "list": "describe", "plot": "plot",
 }  # fmt: skip
 
 _SECTIONS = ["Arguments", "Options", *GROUPS]

@@ -119,6 +119,7 @@ def delete(
         raise InputError("name the sequences to delete, or give --where")
     condition = conditions.parse(where)
     with opened(location, readonly=dry_run) as index:
+        conditions.refuse_ambiguous(index, where)
         for id in ids or ():
             if id not in index:
                 raise NotFound(f"{location.db} has no sequence {id!r}; nothing was deleted")
