@@ -73,7 +73,7 @@ def test_every_row_of_a_long_table_has_its_own_sparkline():
     everything = succeed("search rows.db --like 3 --all").out.splitlines()
     assert len(everything) == 3 + 69
     for row in (everything[3], everything[-1]):
-        _, id, _, shape, _ = row.split()
+        _, id, _, _, shape, _ = row.split()
         assert succeed(f"search rows.db --like {id} -k 1").out.splitlines()[2].split() == ["(query)", shape]
 
 
@@ -81,7 +81,15 @@ def test_a_table_fits_the_terminal(monkeypatch):
     monkeypatch.setenv("COLUMNS", "80")
     monkeypatch.setenv("NO_COLOR", "1")
     lines = succeed("find long.db --like r --from 0 --to 30", terminal=True).out.splitlines()
-    assert max(map(len, lines)) <= 80 and lines[1].split() == ["#", "id", "distance", "offset", "start", "shape"]
+    assert max(map(len, lines)) <= 80 and lines[1].split() == [
+        "#",
+        "id",
+        "distance",
+        "similarity",
+        "offset",
+        "start",
+        "shape",
+    ]
     assert "end" in succeed("find long.db --like r --from 0 --to 30").out
 
 

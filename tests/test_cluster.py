@@ -104,6 +104,18 @@ def twins(tmp_path, client):
     return Twins(tmp_path / "shards", client)
 
 
+def test_shards_list_page_and_draw_as_one_index_does(twins):
+    clock = pd.date_range("2024-01-01", periods=24, freq="h", tz="Asia/Tokyo")
+    twins.add([Record(f"{'ns'[row % 2]}/{row}", values, clock) for row, values in enumerate(walks(40))])
+    north = {"$id": {"$glob": "n/*"}}
+    assert twins.count(north) == 20 and twins.ids(north, limit=2, offset=17) == ["n/34", "n/36"]
+    assert twins.ids(offset=40) == []
+    pd.testing.assert_frame_equal(*(each.describe(limit=9, offset=5) for each in (twins.sharded, twins.single)))
+    assert len(twins.around(twins.single.find(walks(40)[7, 5:12], k=1)[0], "2h", 1).values) == 10
+    trends = (list(vars(each.trend("s/7", width=5)).values()) for each in (twins.sharded, twins.single))
+    assert plain(next(trends)) == plain(next(trends))
+
+
 def shard_files(index):
     return sorted(os.path.join(index.path, name) for name in os.listdir(index.path) if name.startswith("shard-"))
 

@@ -24,8 +24,8 @@ def search(data, query, meta=None, settings=None, **options):
 def test_repr_is_a_table_of_the_first_rows():
     lines = repr(search(ROWS, ROWS[4], [{"label": "V"}] * 60, k=25)).splitlines()
     assert lines[0] == "25 matches for 30 samples by euclidean" and lines[-1] == "and 5 more"
-    assert lines[1].split() == ["#", "id", "distance", "shape", "label"]
-    assert lines[3].split() == ["1", "4", "0.0000", lines[2].split()[1], "V"]
+    assert lines[1].split() == ["#", "id", "distance", "similarity", "shape", "label"]
+    assert lines[3].split() == ["1", "4", "0.0000", "1.000", lines[2].split()[1], "V"]
     assert "approximate" in repr(search(ROWS, ROWS[4], candidates=3))
 
 
@@ -51,7 +51,7 @@ def test_to_pandas_keeps_types_and_never_overwrites_a_column():
         index.add([tsindex.Record("a", ROWS[0], times, {"id": 2**60 + 1}), tsindex.Record(7, ROWS[1], times, {"n": 1})])
         matches = index.find(ROWS[0], k=2)
     frame = matches.to_pandas()
-    assert list(frame) == ["rank", "id", "distance", "offset", "length", "start", "end", "meta.id", "n"]
+    assert list(frame) == ["rank", "id", "distance", "offset", "length", "start", "end", "similarity", "meta.id", "n"]
     assert frame["id"].tolist() == ["a", 7] and frame["meta.id"].tolist() == [2**60 + 1, None]
     assert frame["distance"].tolist() == matches.distances.tolist() and frame["end"][0] == times[-1]
 

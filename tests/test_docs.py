@@ -62,7 +62,7 @@ def test_the_reference_has_every_command_and_option_and_no_other():
     assert [name for name in root.commands if f"tsindex {name}" not in text] == []
     parameters = [parameter for command in (root, *root.commands.values()) for parameter in command.params]
     options = {name for each in parameters for name in (*each.opts, *each.secondary_opts) if name.startswith("-")}
-    assert set(re.findall(r"(?<![\w-])(--[a-z][a-z-]*|-k)\b", text)) == options | {"--help"}
+    assert set(re.findall(r"(?<![\w-])(--[a-z][a-z-]*|-[ko])\b", text)) == options | {"--help"}
 
 
 def test_the_script_indexes_a_corpus(tmp_path, monkeypatch, capsys):
