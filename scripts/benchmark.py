@@ -19,6 +19,7 @@ from pathlib import Path
 
 SUITES = (
     "euclidean", "shapes", "candidates", "ingest", "upkeep", "scale", "lcs", "windows", "elastic", "awkward",
+    "trends",
     "representations", "reading", "cluster",
 )  # fmt: skip
 PACKAGES = (
