@@ -313,6 +313,11 @@ def test_get_draws_an_outage_on_an_axis_of_dates(data, tmp_path, figures, name):
     assert "12:00" in [label.get_text() for label in figures[0].axes[-1].get_xticklabels()]
 
 
+def test_values_that_no_axis_can_hold_are_refused():
+    with holding(Record("r", [0, 1.7e308, -1.7e308])) as index, pytest.raises(InputError, match="no axis"):
+        trends.draw([index.trend("r")])
+
+
 def test_a_historian_is_drawn_in_steps(data):
     with holding(*tsindex.read(data / "plant/historian.csv")) as index:
         [panel] = trends.draw([index.trend(index.ids()[0], width=200)]).axes

@@ -9,6 +9,7 @@ from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from tsindex.errors import InputError
 from tsindex.output.text import counted, printable, short_times, shortened
 from tsindex.plot import canvas
 from tsindex.plot.representations import representations
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from tsindex.timeline.trend import Trend
 
 MOST_PANELS = 64
+LARGEST = 1e306  # matplotlib's margins and ticks overflow near the largest float
 WIDTH = 11.0  # inches
 HOLE, HOLE_MARK = "#fbe9e7", "#d9534f"
 
@@ -90,6 +92,8 @@ def draw(trends: list["Trend"]) -> Figure:
         panels = figure.subplots(len(lanes), sharex=is_shared, squeeze=False)[:, 0]
         for panel, (trend, channel) in zip(panels, lanes, strict=True):
             ends = positions(panel, trend)
+            if any((np.abs(each) > LARGEST).any() for each in (*ends, trend.low, trend.high)):
+                raise InputError(f"{trend.id!r} has values or times beyond {LARGEST:g}, which no axis can hold")
             _line(panel, trend, channel, ends)
             mark_holes(panel, trend, channel, ends, zorder=1)
             panel.margins(x=0.005)

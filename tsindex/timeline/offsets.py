@@ -23,6 +23,8 @@ SHORTENING = 0.1  # the share of a query that an outage at one of its ends may t
 def _spelled(time: Any, otherwise: str = "") -> str:
     if isinstance(time, np.datetime64):
         return str(np.datetime_as_string(time, "auto"))
+    if isinstance(time, np.timedelta64):
+        return f"{periods.attoseconds(time) / 10**18:.15g} s"
     return otherwise if time is None else str(time)
 
 
