@@ -1,9 +1,9 @@
 """`list`: a line for each sequence."""
 
 from collections.abc import Sequence
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
-from tsindex import filters, operations
+from tsindex import filters
 from tsindex.cli import where as conditions
 from tsindex.cli.console import progress, say
 from tsindex.cli.indexes import opened, running_kernels
@@ -12,9 +12,10 @@ from tsindex.cli.output import bold, width, write_csv, write_json, write_lines
 from tsindex.output import tables
 from tsindex.output.tables import Column
 from tsindex.output.text import counted, percent, plain_time, printable, short_step, short_times, shortened
-from tsindex.segments import pages
-from tsindex.timeline.description import COLUMNS, Description, describe
 from tsindex.validate.meta_columns import meta_heading
+
+if TYPE_CHECKING:
+    from tsindex.timeline.description import Description
 
 
 def list(
@@ -31,6 +32,10 @@ def list(
       tsindex list plant.db
       tsindex list plant.db --where 'id=north/*' --format csv
     """
+    from tsindex import operations
+    from tsindex.segments import pages
+    from tsindex.timeline.description import COLUMNS, describe
+
     condition = conditions.parse(where)
     parsed = None if condition is None else filters.parse(condition)
     with opened(location) as index, running_kernels(index), progress("Reading"):
@@ -39,9 +44,9 @@ def list(
         unknown = index._backend.read(_in_all, operations.unknown_fields, parsed)
     keys = [*dict.fromkeys(key for each in found for key in each.meta)]
     if format == Format.json:
-        write_json(_fields(each) | {"meta": each.meta} for each in found)
+        write_json(_fields(each) for each in found)
     elif format == Format.csv:
-        rows = ([*_fields(each).values(), *map(each.meta.get, keys)] for each in found)
+        rows = ([*map(_fields(each).get, COLUMNS), *map(each.meta.get, keys)] for each in found)
         write_csv([*COLUMNS, *(meta_heading(key, COLUMNS) for key in keys)], rows)
     elif found:
         _write_table(found, keys)
@@ -59,11 +64,11 @@ def _in_all(results: Sequence[frozenset[str]]) -> frozenset[str]:
     return frozenset.intersection(*results)
 
 
-def _fields(description: Description) -> dict[str, Any]:
-    return dict(zip(COLUMNS, map(plain_time, description), strict=False))
+def _fields(description: "Description") -> dict[str, Any]:
+    return {name: plain_time(value) for name, value in description._asdict().items()}
 
 
-def _write_table(found: Sequence[Description], keys: Sequence[str]) -> None:
+def _write_table(found: Sequence["Description"], keys: Sequence[str]) -> None:
     """Write the columns that hold anything, and as much of the metadata as fits."""
     times = short_times([time for each in found for time in (each.start, each.end)])
     columns = [
@@ -76,7 +81,7 @@ def _write_table(found: Sequence[Description], keys: Sequence[str]) -> None:
         Column("missing", ["missing", *(percent(each.missing) if each.missing else "" for each in found)]),
     ]
     for key in keys[: tables.MOST_FIELDS]:
-        texts = [meta_heading(key, COLUMNS), *(each.meta.get(key, "") for each in found)]
+        texts = [meta_heading(key, found[0]._fields), *(each.meta.get(key, "") for each in found)]
         columns.append(Column("meta", [shortened(printable(text), tables.FIELD_WIDTH) for text in texts]))
     heading, *lines = tables.aligned(tables.cut_metadata([each for each in columns if any(each.cells[1:])], width()))
     write_lines([bold(heading), *lines])

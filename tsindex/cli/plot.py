@@ -1,7 +1,7 @@
 """`plot`: the trends of stored sequences."""
 
 from dataclasses import replace
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from tsindex.cli.console import progress, say
 from tsindex.cli.indexes import check_target, opened, running_kernels
@@ -9,10 +9,12 @@ from tsindex.cli.options import Channels, IndexLocation, argument, listed, optio
 from tsindex.cli.snippets import Range, channel_columns, offsets_of
 from tsindex.errors import InputError
 from tsindex.plot import picture_format
-from tsindex.timeline.trend import Trend
+
+if TYPE_CHECKING:
+    from tsindex.timeline.trend import Trend
 
 
-def trend_of(index: Any, id: str, start: int, stop: int | None, channels: list[str] | None) -> Trend:
+def trend_of(index: Any, id: str, start: int, stop: int | None, channels: list[str] | None) -> "Trend":
     """A trend that is fine enough for a picture, of the chosen channels."""
     from tsindex.plot.canvas import BUCKETS
 

@@ -11,7 +11,6 @@ import numpy as np
 from tsindex.cli.options import listed, option
 from tsindex.errors import InputError
 from tsindex.records import Record
-from tsindex.timeline import offsets
 
 
 class Unit(StrEnum):
@@ -86,6 +85,8 @@ def offsets_of(
     index: Any, id: str, span: Range, date_order: str | None = None, is_query: bool = False
 ) -> tuple[int, int | None]:
     """Where a range starts and stops. The range of a query must have samples from its one end to the other."""
+    from tsindex.timeline import offsets
+
     if not span:
         return 0, None
     times = index.window(id, 0, 1).times
