@@ -156,7 +156,7 @@ def test_symbols_and_their_alignment():
     [
         ("search rows.db --like 3 --where odd=7", "--where"), ("search rows.db --like 3 --max-distance 0", "no other"),
         ("find rows.db --query " + ",".join("12" * 30), "shorter than the query"),
-        ("find long.db --like r --from 0 --to 9 --max-gap 10s", "larger --max-gap"),
+        ("find long.db --like r --from 0 --to 9 --max-gap 10s", "raise --max-gap"),
     ],
 )  # fmt: skip
 def test_an_empty_answer_explains_itself(line, cause, tmp_path):

@@ -51,7 +51,8 @@ def test_to_pandas_keeps_types_and_never_overwrites_a_column():
         index.add([tsindex.Record("a", ROWS[0], times, {"id": 2**60 + 1}), tsindex.Record(7, ROWS[1], times, {"n": 1})])
         matches = index.find(ROWS[0], k=2)
     frame = matches.to_pandas()
-    assert list(frame) == ["rank", "id", "distance", "offset", "length", "start", "end", "similarity", "meta.id", "n"]
+    fields = ["rank", "id", "distance", "offset", "length", "start", "end", "similarity", "missing", "amplitude"]
+    assert list(frame) == [*fields, "meta.id", "n"]
     assert frame["id"].tolist() == ["a", 7] and frame["meta.id"].tolist() == [2**60 + 1, None]
     assert frame["distance"].tolist() == matches.distances.tolist() and frame["end"][0] == times[-1]
 

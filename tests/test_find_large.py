@@ -136,7 +136,7 @@ def test_beyond_the_budget_the_cache_keeps_a_part_and_memory_stays_flat(monkeypa
     monkeypatch.setattr(reader, "BASE_MEMORY", 4 << 20)
     monkeypatch.setattr("tsindex.kernels.threads.count", lambda: 1)
     peaks = []
-    for size in (300_000, 300_000, 3_000_000):
+    for size in (1_500_000, 1_500_000, 6_000_000):
         index = holding(np.random.default_rng(4).normal(size=size))
         tracemalloc.start()
         first = index.find(NOISE[:500])
@@ -145,7 +145,7 @@ def test_beyond_the_budget_the_cache_keeps_a_part_and_memory_stays_flat(monkeypa
     assert peaks[2] < 1.3 * peaks[1]
     cache = cache_of(index)
     assert cache.size <= cache.budget < 5 << 20
-    kept = {entry.key for entry in cache.entries() if "spectra" in str(entry.key)}
+    kept = {entry.key for entry in cache.entries() if "float32" in str(entry.key)}
     assert index.find(NOISE[:500]) == first
     assert len(kept & {entry.key for entry in cache.entries()}) >= len(kept) - 1 > 1
 

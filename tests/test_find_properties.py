@@ -1,4 +1,4 @@
-"""`find` against the brute force, with strips so small that every border is met."""
+"""`find` against the brute force, with tiles so small that every border is met."""
 
 import math
 
@@ -11,7 +11,8 @@ from transactions import reading
 
 import tsindex
 from tsindex.kernels.windows.moments import moments
-from tsindex.search.windows import gaps, paa, scan, tiles, top_k
+from tsindex.search.windows import mass32, scan, tiles, top_k
+from tsindex.search.windows.scanner import Request
 from tsindex.segments import reader
 
 SEEDS = st.integers(0, 2**32 - 1)
@@ -50,10 +51,7 @@ def shrink(patch, random):
     patch.setattr(tiles, "TILE_SAMPLES", int(random.choice([16, 128, 1 << 18])))
     patch.setattr(top_k, "MIN_CAPACITY", int(random.choice([0, 1 << 14])))
     patch.setattr(reader, "BASE_MEMORY", int(random.choice([0, 30_000, 1 << 30])))
-    patch.setattr(paa, "BREAK_EVEN_FRAMES", int(random.choice([paa.BREAK_EVEN_FRAMES, 10**6])))
-    patch.setattr(paa, "MIN_MARGIN", random.choice([paa.MIN_MARGIN, 1e-30, 1e30]))
-    patch.setattr(gaps, "STEPS_AT_ONCE", 50)
-    patch.setattr(gaps, "SKETCH_STRIDE", 4)
+    patch.setattr(mass32, "MAX_LENGTH", int(random.choice([0, 1 << 14, 1 << 14])))
     patch.setattr(scan, "MIN_WIDE_SAMPLES", 0)
     patch.setattr(scan, "MIN_WIDE_EXCLUSION", int(random.choice([1, 1 << 12])))
 
@@ -69,14 +67,16 @@ def check(index, stored, random, warped):
     if random.random() < 0.6:
         query = query + random.normal(size=query.shape) * np.ptp(query, axis=0) * random.choice([1e-4, 0.1, 3])
     band = int(random.choice([0, 1, 4, 1000])) if warped else None
-    options = {"max_gap": random.choice([None, None, 1, 7, math.inf]), "min_std": 0}
+    options = {"max_gap": random.choice([1, 7, math.inf]), "min_std": 0, "max_missing": random.choice([0, 0.1, 0.4])}
     if not any((np.abs(column) > 1e10).any() for values, _ in stored.values() for column in values.values()):
         options["min_std"] = random.choice([0, 0.3137, 2.1713])
     normalize = index.info()["normalize"]
-    profiles = {
-        id: reference.profile(np.array([*map(values.get, asked)]).T, query, normalize, times, band=band, **options)
-        for id, (values, times) in stored.items()
-    }  # fmt: skip
+    profiles, limits = {}, {name: options[name] for name in ("min_std", "max_missing")}
+    for id, (values, times) in stored.items():
+        present = np.isfinite(list(values.values())).any(axis=0)
+        absent = None if times is None else np.where(reference.breaks(times, options["max_gap"], present), math.inf, 0)
+        columns = np.array([*map(values.get, asked)]).T
+        profiles[id] = reference.profile(columns, query, normalize, absent=absent, band=band, **limits)
     known = np.concatenate(list(profiles.values()))
     known = known[~np.isnan(known)]
     most = random.choice(known) if len(known) and random.random() < 0.3 else math.inf
@@ -91,10 +91,10 @@ def check(index, stored, random, warped):
         max_distance=most, exclusion=exclusion, without=without, **options,
     )  # fmt: skip
     reference.assert_greedy(matches, profiles, k, reach, most, atol=1e-9 if normalize else 0)
-    assert bool(matches.note) == (not matches)
+    assert bool(matches.note) == (not matches or matches.coverage < 1)
     for match in matches:
         times = stored[match.id][1]
-        ends = (None, None) if times is None else (times[match.offset], times[match.offset + length - 1])
+        ends = (None, None) if times is None else tuple(sorted(times[[match.offset, match.offset + length - 1]]))
         assert (match.start, match.end) == ends
 
 
@@ -138,24 +138,22 @@ def test_no_bound_is_above_the_distance(seed, warped, normalize):
     values, length = np.nan_to_num(signal(random, 1500), posinf=0), int(random.choice([2, 9, 70, 300]))
     query = values[700 : 700 + length] * random.choice([1, 1.001, -1]) + random.choice([0, 1e-3])
     runs = np.array([[0, len(values) - length + 1]])
-    with tsindex.create(":memory:", normalize=normalize) as index, pytest.MonkeyPatch.context() as patch:
+    with tsindex.create(":memory:", normalize=normalize) as index:
         index.add(values)
-        patch.setattr(paa, "BREAK_EVEN_FRAMES", 10**6)
         with reading(index) as snapshot:
-            tile_reader = tiles.TileReader(snapshot, None, length)
+            tile_reader = tiles.TileReader(snapshot, None, length, None)
             tile = tiles.Tile(tile_reader, tile_reader.tiling.tiles[0])
             parsed = parse(query, "dtw" if warped else None, snapshot.settings)
             scanner = parsed.metric.window_scanner(parsed)
             offsets, lower = scanner.nonflat_lower_bounds(tile, runs, math.inf)
             distances = scanner.distances(tile, offsets)
             assert len(offsets) == runs[0, 1] and (lower <= distances).all()
-            if not warped:
-                double = scanner._mass(np.float64)
-                assert (double.bounds(double.squared_bounds(tile)[offsets]) <= distances).all()
-                for limit in np.quantile(distances, [0, 0.01, 0.3, 1], method="lower").tolist():
-                    offsets, lower = scanner._paa._bounds(tile, runs, limit, False) or (np.arange(runs[0, 1]), 0)
-                    assert np.isin(np.flatnonzero(distances <= limit), offsets).all()
-                    assert (lower <= distances[offsets]).all()
+            if screen := scanner.screen([scanner], 0, [0], tile_reader.overlap):
+                for limit in [*np.quantile(distances, [0, 0.01, 0.3], method="lower").tolist(), math.inf]:
+                    found = screen._bound(tile, screen._groups[0], [Request(runs, limit)])
+                    assert np.isin(np.flatnonzero(distances <= limit), found["offset"]).all()
+                    assert (found["lower"] <= distances[found["offset"]]).all()
+                    assert (found["upper"] >= distances[found["offset"]]).all()
 
 
 @given(seed=SEEDS, length=st.integers(2, 50) | st.just(2100))
@@ -170,16 +168,3 @@ def test_window_statistics_depend_on_the_window_alone(seed, length):
             assert abs(mean - window.mean()) <= 1e-13 * np.abs(window).max()
         else:
             assert (mean, spread) == (window[0], 0)
-
-
-@given(seed=SEEDS, size=st.integers(2, 700))
-def test_the_median_step_of_a_long_recording_is_exact(seed, size):
-    random = np.random.default_rng(seed)
-    times = random.integers(-2, random.choice([3, 10, 10**6]), size).cumsum()
-    with tsindex.create(":memory:") as index, pytest.MonkeyPatch.context() as patch:
-        shrink(patch, random)
-        index.add(tsindex.Record(0, np.zeros(size), times))
-        with reading(index) as snapshot:
-            tile_reader = tiles.TileReader(snapshot, None, 2)
-            [row] = tiles.Tile(tile_reader, tile_reader.tiling.tiles[0]).rows()
-            assert gaps._long_median(tile_reader, row, -math.inf) == np.median(np.diff(times))

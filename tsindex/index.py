@@ -7,7 +7,7 @@ import weakref
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from tsindex import filters, operations
 from tsindex.backend import MANIFEST_FILE, Backend, LocalBackend, NewData, OpenOptions
@@ -239,22 +239,80 @@ class Index:
         metric: "Metric | str | None" = None,
         max_distance: float | None = None,
         where: Where = None,
-        exclusion: int | None = None,
+        since: Any = None,
+        until: Any = None,
+        by: Literal["time", "sample"] = "time",
+        max_missing: float = 0.1,
         max_gap: Any = None,
+        stretch: tuple[float, float] | None = None,
+        amplitude: tuple[float, float] | None = None,
         min_std: float = 0,
+        min_similarity: float | None = None,
+        normalize: bool | None = None,
+        exclusion: int | None = None,
         without: tuple[Id, int] | None = None,
     ) -> Matches:
-        """The k windows of the query's length that are nearest to it, anywhere in any sequence.
+        """The k windows that are nearest to `query`, anywhere in any sequence. `k=None` gives all.
 
-        `without=(id, offset)` leaves out that window and those within `exclusion` of it, as if it had been
-        the first match: for a query that was cut from there.
+        metric: "euclidean" or "dtw" on numbers, and "lcs" on symbols.
+        max_distance, min_similarity: the limit for a match, as a distance or as a correlation.
+        where: a filter on the sequences.
+        since, until: keep the windows within two times, inclusive, or two offsets where there are no times.
+        by: "time" lets a match last as long as a query that has times. "sample" compares one to one.
+        max_missing: the share of a window, or of the query, that may be missing. It is filled linearly.
+        max_gap: the longest step in time that a window may span. Shorter steps then count as complete.
+        stretch: the least and the greatest duration of a match, as multiples of the query's.
+        amplitude: the least and the greatest standard deviation of a match, as multiples of the query's.
+        min_std: leave out windows whose standard deviation is lower in every channel.
+        normalize: overrides the index's setting.
+        exclusion: a match hides the windows within so many offsets. By default, those that overlap it.
+        without: the (id, offset) that the query was cut from. That window counts as picked already.
         """
-        from tsindex.search.windows.find import FindOptions
+        options = {name: value for name, value in locals().items() if name not in ("self", "query")}
+        return self.find_many([query], **options)[0]
 
-        limit, options = ResultLimit.parse(k, max_distance), FindOptions.parse(exclusion, max_gap, min_std, without)
-        arguments = query, metric, limit, _parsed(where), options
-        found = self._backend.read(partial(answers.merge, limit), operations.find, *arguments)
-        return answers.with_window_note(found, limit, options.min_std)
+    def find_many(
+        self,
+        queries: Any,
+        k: int | None = 10,
+        *,
+        metric: "Metric | str | None" = None,
+        max_distance: float | None = None,
+        where: Where = None,
+        since: Any = None,
+        until: Any = None,
+        by: Literal["time", "sample"] = "time",
+        max_missing: float = 0.1,
+        max_gap: Any = None,
+        stretch: tuple[float, float] | None = None,
+        amplitude: tuple[float, float] | None = None,
+        min_std: float = 0,
+        min_similarity: float | None = None,
+        normalize: bool | None = None,
+        exclusion: int | None = None,
+        without: tuple[Id, int] | None = None,
+        axes: str | None = None,
+    ) -> list[Matches]:
+        """`find` for each of `queries`, on one snapshot and faster than one call each. `axes` is as in `add`."""
+        from tsindex.search.windows.options import FindOptions
+        from tsindex.search.windows.selected import Scope
+
+        limit, parsed = ResultLimit.parse(k, max_distance), _parsed(where)
+        options = FindOptions.parse(
+            Scope.parse(since, until, max_missing, max_gap), by=by, exclusion=exclusion, min_std=min_std,
+            without=without, stretch=stretch, amplitude=amplitude, normalize=normalize, min_similarity=min_similarity,
+        )  # fmt: skip
+        queries = list(queries) if isinstance(queries, Iterator) else queries
+        arguments = queries, axes, metric, parsed, options
+        proposals = self._backend.read(operations.merge_proposals, operations.propose_queries, *arguments)
+        found = self._backend.read(partial(answers.merge, limit), operations.find, proposals, limit, parsed, options)
+        return answers.with_window_notes(found, limit, options)
+
+    def grid(self, id: Id, matches: Matches) -> Record:
+        """A sequence as the `find` that gave `matches` compared it, with NaN where points are missing."""
+        if not isinstance(matches, Matches) or matches.query.grid is None:
+            raise InputError(f"grid takes an id and an answer of find, not {shown(matches)}")
+        return self._backend.read_one(sequences.check_id(id), operations.grid, matches.query)
 
     def grep(self, pattern: str, *, where: Where = None) -> list[Id]:
         """The ids whose word, or symbol string, holds a match of a regular expression, in the order of adding."""

@@ -3,6 +3,8 @@
 LENGTH = 2_000_000_000  # samples or symbols in one sequence
 RESAMPLED_LENGTH = 1_000_000  # `length=`
 RESAMPLED_VALUES = 1 << 26  # `length=` times the channels
+GRID_POINTS = 500_000_000  # that the grids of one `find` may add to the stored samples
+STRETCH = 10  # the greatest factor of `stretch=`, either way
 CHANNELS = 4096
 K = 100_000_000
 ID_CHARACTERS = 4096

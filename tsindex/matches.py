@@ -58,6 +58,8 @@ class Excerpt(NamedTuple):
     times: Any = None
     first: int = 0  # the offset of values[0] in the sequence
     compared: Any = None  # of a window of numbers: its filled values on the grid, as (time, the query's channels)
+    sampling: str | None = None  # of a recording
+    is_asked: bool = False  # whether the user has chosen the surroundings
 
 
 # A match as a plain tuple, which pickles quickly and which the garbage collector stops tracking. Hits sort as matches

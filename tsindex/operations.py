@@ -5,7 +5,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from tsindex.errors import InputError
 from tsindex.filters import Filter
+from tsindex.matches import Query
 from tsindex.records import Id, Record, unmistakable
 from tsindex.search import query
 from tsindex.search.answers import Answers
@@ -15,7 +17,8 @@ from tsindex.store import chunks, ranges, rows
 from tsindex.validate.queries import each_query
 
 if TYPE_CHECKING:
-    from tsindex.search.windows.find import FindOptions
+    from tsindex.search.windows.options import FindOptions
+    from tsindex.search.windows.timed_query import Proposal
 
 KeyedIds = list[tuple[int, Id]]  # each id after its key, ascending
 
@@ -119,11 +122,38 @@ def search(
     return Answers(nearest.search(snapshot, queries, limit, where, candidates), snapshot.unknown_fields(where))
 
 
+def propose_queries(
+    snapshot: Snapshot, given: Any, axes: str | None, metric: Any, where: Filter | None, options: "FindOptions"
+) -> list["Proposal"]:
+    """The queries of `find`, checked and put on their grids."""
+    from tsindex.search.windows.find import propose
+
+    snapshot.cache.start_query()
+    queries = each_query(given, axes, snapshot.settings.channels if snapshot.settings.kind else None)
+    named = zip(queries, query.names(len(queries)), strict=True)
+    return [propose(snapshot, each, name, metric, where, options) for each, name in named]
+
+
+def merge_proposals(results: list[list["Proposal"]]) -> list["Proposal"]:
+    return [min(proposals, key=lambda proposal: proposal[:2]) for proposals in zip(*results, strict=True)]
+
+
 def find(
-    snapshot: Snapshot, given: Any, metric: Any, limit: ResultLimit, where: Filter | None, options: "FindOptions"
+    snapshot: Snapshot, proposals: list["Proposal"], limit: ResultLimit, where: Filter | None, options: "FindOptions"
 ) -> Answers:
     from tsindex.search.windows.find import find
 
     snapshot.cache.start_query()
-    matches = find(snapshot, query.parse(given, metric, snapshot.settings), limit, where, options)
-    return Answers([matches], snapshot.unknown_fields(where), longest_of(snapshot.select(where)))
+    queries = {}
+    for name, (_, _, proposed) in zip(query.names(len(proposals)), proposals, strict=True):
+        if isinstance(proposed, InputError):
+            raise InputError(f"{name}: " if proposals[1:] else "", proposed.message)
+        queries[name] = proposed
+    found = find(snapshot, queries, limit, where, options)
+    return Answers([matches for matches, _ in found], snapshot.unknown_fields(where), [each for _, each in found])
+
+
+def grid(snapshot: Snapshot, id: Id, asked: Query) -> Record:
+    from tsindex.search.windows.compared import compared_record
+
+    return compared_record(snapshot, snapshot.row(id), asked)

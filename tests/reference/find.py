@@ -1,7 +1,6 @@
 """What `find` returns, by brute force in float64."""
 
 import math
-import statistics
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -34,33 +33,88 @@ def distances(windows, query, band):
     return above[length - 1]
 
 
-def gaps(times, max_gap):
-    """For each step between plain numbers, whether it is a gap."""
-    times = np.asarray(times).tolist()
-    steps = [after - before for before, after in zip(times, times[1:], strict=False)]  # noqa: RUF007
-    if max_gap is None:
-        median = statistics.median(steps)
-        max_gap = 5 * (median if median > 0 else statistics.median([step for step in steps if step > 0] or [0]))
-    return np.array([step < 0 or step > max_gap for step in steps])
+def breaks(times, max_gap, present):
+    """For each step between plain numbers, whether no window may span it. Most steps tell which way time runs."""
+    steps, between_values = np.diff(times), np.diff(np.asarray(times)[present])
+    if np.sum(between_values < 0) > np.sum(between_values > 0):
+        steps = -steps
+    return (steps < 0) | (steps > max_gap)
 
 
-def profile(values, query, normalize=True, times=None, max_gap=None, min_std=0, band=None):
-    """The distance at each offset; NaN where the window may not be a match."""
+def filled(values, cuts=()):
+    """(time, channels) with lines through the missing values, the nearest value at the ends, and no line over a cut."""
+    values = values.copy()
+    for stretch in np.split(values, cuts):
+        for channel in stretch.T:
+            known = np.flatnonzero(np.isfinite(channel))
+            for at in np.flatnonzero(~np.isfinite(channel)) if len(known) else ():
+                left, right = (
+                    known[max(0, known.searchsorted(at) - 1)],
+                    known[min(len(known) - 1, known.searchsorted(at))],
+                )
+                half_rise = (channel[right] / 2 - channel[left] / 2) / max(1, right - left) * (at - left)
+                channel[at] = channel[left] + 2 * half_rise
+    return values
+
+
+def missing_counts(is_missing, length, most, absent=None):
+    """For each window its missing points, or infinity if they are too many or it touches a longer hole.
+
+    `absent` has the rows that are absent at each step.
+    """
+    counts = sliding_window_view(is_missing, length).sum(axis=1).astype(float)
+    if absent is not None:
+        counts += sliding_window_view(absent, length - 1).sum(axis=1)
+    edges = np.flatnonzero(np.diff(is_missing, prepend=False, append=False)).reshape(-1, 2)
+    for start, stop in edges[edges[:, 1] - edges[:, 0] > most]:
+        counts[max(0, start - length + 1) : stop] = math.inf
+    return np.where(counts > most, math.inf, counts)
+
+
+def profile(values, query, normalize=True, *, absent=None, max_missing=0.1, min_std=0, deviations=None, band=None):
+    """The distance at each offset; NaN where the window may not be a match. `absent` is infinite at a break."""
     values, query = (np.asarray(given, np.float64).reshape(len(given), -1) for given in (values, query))
     length = len(query)
     if len(values) < length:
         return np.empty(0)
-    windows = sliding_window_view(values, length, axis=0)
-    allowed = sliding_window_view(np.isfinite(values).all(axis=1), length).all(axis=1)
-    if times is not None:
-        allowed &= ~sliding_window_view(gaps(times, max_gap), length - 1).any(axis=1)
-    found, offsets = np.full(len(windows), np.nan), np.flatnonzero(allowed)
+    counts = missing_counts(~np.isfinite(values).all(axis=1), length, int(max_missing * length + 1e-9), absent)
+    cuts = () if absent is None else np.flatnonzero(np.isinf(absent)) + 1
+    windows = sliding_window_view(filled(values, cuts), length, axis=0)
+    found, offsets = np.full(len(windows), np.nan), np.flatnonzero(counts < math.inf)
     for start in range(0, len(offsets), 2048):
         some = offsets[start : start + 2048]
         if min_std:
             some = some[(windows[some].std(axis=2) >= min_std).any(axis=1)]
+        if deviations:
+            overall = np.sqrt(windows[some].var(axis=2).sum(axis=1))
+            some = some[(overall >= deviations[0]) & (overall <= deviations[1])]
         found[some] = distances(conditioned(windows[some], normalize), conditioned(query.T, normalize), band)
     return found
+
+
+def stretched(query, low, high):
+    """The query at each of its lengths under `stretch`."""
+    query, size = np.asarray(query, np.float64).reshape(len(query), -1), len(query)
+    lengths = {round(size * 1.02**power) for power in range(-200, 200) if low <= 1.02**power <= high} - {0, 1}
+    at = {length: np.linspace(0, size - 1, length) for length in sorted(lengths)}
+    return [np.stack([np.interp(at[length], np.arange(size), channel) for channel in query.T], axis=1) for length in at]
+
+
+def greedy_over_lengths(profiles, k):
+    """(id, offset, length, distance) of each match, given a profile for each id and length. None overlap."""
+    windows = [
+        (distance, rank, offset, length, id)
+        for rank, (id, by_length) in enumerate(profiles.items())
+        for length, found in by_length.items()
+        for offset, distance in enumerate(found)
+        if not math.isnan(distance)
+    ]
+    matches = []
+    for distance, _, offset, length, id in sorted(windows):
+        overlaps = any(id == other and offset < at + size and at < offset + length for other, at, size, _ in matches)
+        if not overlaps and len(matches) != k:
+            matches.append((id, offset, length, distance))
+    return matches
 
 
 def greedy(profiles, k, exclusion, max_distance=math.inf):

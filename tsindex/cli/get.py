@@ -68,7 +68,7 @@ def _cells(values: Any) -> Any:
     )
 
 
-def _rows(record: Record, columns: list[Any]) -> Iterator[Any]:
+def sample_rows(record: Record, columns: list[Any]) -> Iterator[Any]:
     for start in range(0, len(record.values), _BLOCK):
         block: list[Any] = [_cells(column[start : start + _BLOCK]) for column in columns]
         if record.times is not None:
@@ -76,9 +76,13 @@ def _rows(record: Record, columns: list[Any]) -> Iterator[Any]:
         yield from zip(*block, strict=True)
 
 
+def columns_of(record: Record) -> dict[str, Any]:
+    return _channels(record) if isinstance(record.values, np.ndarray) else {"symbol": record.values}
+
+
 def _write_samples(record: Record) -> None:
-    columns = _channels(record) if isinstance(record.values, np.ndarray) else {"symbol": record.values}
-    write_csv([*(["time"] if record.times is not None else []), *columns], _rows(record, list(columns.values())))
+    columns = columns_of(record)
+    write_csv([*(["time"] if record.times is not None else []), *columns], sample_rows(record, list(columns.values())))
 
 
 def _write_record(record: Record) -> None:

@@ -11,8 +11,8 @@ import typer
 import tsindex
 from tsindex.errors import InputError
 
-GROUPS = "Distance", "The picture", "Settings of the index", "Reading files", "Opening the index"
-METRIC, PICTURE, INDEX, FILES, OPENING = GROUPS
+GROUPS = "Windows", "Distance", "The picture", "Settings of the index", "Reading files", "Opening the index"
+WINDOWS, METRIC, PICTURE, INDEX, FILES, OPENING = GROUPS
 
 
 def option(help: str, metavar: str | None = None, *names: str, group: str | None = None) -> Any:

@@ -8,7 +8,7 @@ import os
 import re
 import shutil
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from tsindex.cli.console import say
@@ -98,15 +98,19 @@ def _fields(name: Id | None, rank: int, match: Match) -> dict[str, Any]:
 def _write_tables(answers: Answers, align: bool) -> None:
     for position, (name, matches) in enumerate(answer for answer in answers if answer[1]):
         headings, *rows = tables.as_lines(matches, len(matches), width())
-        write_lines([*[""][:position], f"{printable(name)}: {tables.heading(matches)}", bold(headings), *rows])
+        write_lines(
+            [*[""][:position], f"{printable(name)}: {tables.heading(matches, with_note=False)}", bold(headings), *rows]
+        )
         for rank, match in enumerate(matches[: len(matches.excerpts)] if align else (), 1):
             alignment = matches.alignment(rank)
             title = f"{rank}. {printable(match.id)}: {alignment.summary()}"
             write_lines(["", bold(title), *alignment.lines(int(min(width(), 100)))])
 
 
-def write_answers(answers: Answers, format: Format, windows: bool, align: bool = False) -> None:
-    """Write matches. `windows` tells that they come from `find`."""
+def write_answers(
+    answers: Answers, format: Format, windows: bool, align: bool = False, around: Callable[[Match], Any] | None = None
+) -> None:
+    """Write matches. `windows` tells that they come from `find`, and `around` gives a match's surroundings for JSON."""
     ranked = ((name, matches, rank, match) for name, matches in answers for rank, match in enumerate(matches, 1))
     if format == Format.table:
         _write_tables(answers, align)
@@ -114,6 +118,7 @@ def write_answers(answers: Answers, format: Format, windows: bool, align: bool =
         write_json(
             _fields(name, rank, match)
             | {"meta": match.meta}
+            | ({"around": around(match)} if around else {})
             | ({} if math.isfinite(match.distance) else {"distance": None})
             | ({} if math.isfinite(match.amplitude or 0) else {"amplitude": None})
             | ({"alignment": matches.alignment(rank).pairs.tolist()} if align and rank <= len(matches.excerpts) else {})
@@ -131,11 +136,15 @@ def write_answers(answers: Answers, format: Format, windows: bool, align: bool =
 
         heading = [*fixed, *(meta_heading(field, fixed + last) for field in meta), *last]
         write_csv(heading, (row(_fields(name, rank, match), match) for name, _, rank, match in ranked))
+    write_notes(answers)
+
+
+def write_notes(answers: Answers) -> None:
     sys.stdout.flush()
     for name, matches in answers:
         if not matches:
             say(f"No match for {name}: ", _why_empty(matches))
-        elif matches.note and format != Format.table:  # a table has it in its heading
+        elif matches.note:
             say(f"Note on {name}: ", matches.note)
 
 

@@ -1,6 +1,7 @@
-"""`search` and `find`."""
+"""`search`, and the options that `find` shares with it."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Annotated, Any
 
 import numpy as np
@@ -9,9 +10,10 @@ from tsindex.cli import where as conditions
 from tsindex.cli.console import progress, say
 from tsindex.cli.indexes import check_target, opened, running_kernels
 from tsindex.cli.options import Files, Format, IndexLocation, MetricOptions, OutputFormat, Where, option
-from tsindex.cli.output import Answers, write_answers
+from tsindex.cli.output import Answers, write_answers, write_notes
 from tsindex.cli.queries import Source, gather
-from tsindex.cli.snippets import Range, duration
+from tsindex.cli.snippets import Range
+from tsindex.cli.surroundings import Surroundings
 from tsindex.errors import InputError, whole_number
 from tsindex.matches import EXCERPTS, Excerpt, Matches
 from tsindex.plot import picture_format
@@ -53,15 +55,22 @@ class OutputOptions:
             picture_format(self.plot)
             check_target(self.plot, location)
 
-    def show(self, index: Any, answers: Answers, windows: bool) -> None:
+    def show(self, index: Any, answers: Answers, windows: bool, surroundings: Surroundings | None = None) -> None:
         for _, matches in answers:
             if self.format == Format.table or self.align:
                 _fetch_excerpts(index, matches)
+            if surroundings:
+                surroundings.widen_excerpts(index, matches)
             if self.align and matches:
                 matches.alignment()  # a metric that has none fails before anything is written
         # The picture comes first, so that a reader who closes the pipe still gets it.
         drawn = self.plot is not None and _draw(answers, self.plot)
-        write_answers(answers, self.format, windows, self.align)
+        if surroundings and self.format == Format.csv:
+            surroundings.write_samples(index, answers)
+            write_notes(answers)
+        else:
+            around = partial(surroundings.as_json, index) if surroundings else None
+            write_answers(answers, self.format, windows, self.align, around)
         for name, matches in answers if self.stats else ():
             say(f"{name}: " + ", ".join(f"{stage} {count:,}" for stage, count in matches.stats.items()))
         if self.plot is not None:
@@ -84,6 +93,8 @@ def _fetch_excerpts(index: Any, matches: Matches) -> None:
     if len(matches.excerpts) < EXCERPTS - 1:  # --like takes one away
         return
     for match in matches[len(matches.excerpts) : SHAPES]:
+        if match.missing or (match.length and match.length != len(matches.query.values)):
+            break  # the stored samples are not what was compared
         start = match.offset or 0
         values = index.window(match.id, start, match.length and start + match.length).values
         values = values.reshape(len(values), -1) if isinstance(values, np.ndarray) else values
@@ -128,61 +139,3 @@ def search(
         if source.like is not None:
             found[0] = _without(found[0], queries[0].id, k)
         output.show(index, [(query.id, matches) for query, matches in zip(queries, found, strict=True)], windows=False)
-
-
-@dataclass
-class Windows:
-    """Which windows `find` looks at."""
-
-    exclusion: Annotated[
-        int | None, option("Drop windows within N offsets of a better one. Default: those that overlap it.", "N")
-    ] = None
-    max_gap: Annotated[
-        str | None, option("The longest step in time within a match, such as 5min. Default: 5 median steps.", "SPAN")
-    ] = None
-    min_std: Annotated[float, option("Leave out windows whose standard deviation is lower.", "X")] = 0
-
-    def keywords(self) -> dict[str, Any]:
-        gap = None if self.max_gap is None else duration(self.max_gap, "--max-gap")
-        return {"exclusion": self.exclusion, "max_gap": gap, "min_std": self.min_std}
-
-
-def find(
-    location: IndexLocation,
-    source: Source,
-    span: Range,
-    limits: Limits,
-    windows: Windows,
-    metric: MetricOptions,
-    output: OutputOptions,
-    files: Files,
-) -> None:
-    """List where a snippet occurs, anywhere in any sequence.
-
-    \b
-    Example:
-      tsindex find plant.db snippet.csv --plot matches.png
-      tsindex find plant.db --like pump-1 --from 1200 --to 1320
-      tsindex find genome.db --query GATTACAGATTACA -k 3 --align
-    """
-    source.check(span)
-    output.check(location)
-    asked = {**limits.keywords(), **windows.keywords(), "metric": metric.chosen()}
-    answers: Answers = []
-    with opened(location) as index:
-        queries, offset = gather(index, source, span, files)
-        if source.like is not None:
-            asked["without"] = queries[0].id, offset
-
-        def gauge() -> tuple[int, int | None, str]:
-            return (
-                (len(answers), len(queries), f"{len(answers):,} of {len(queries):,}") if queries[1:] else (0, None, "")
-            )
-
-        with running_kernels(index), progress("Searching", gauge):
-            for query in queries:
-                try:
-                    answers.append((query.id, index.find(query, **asked)))
-                except InputError as error:
-                    raise InputError(f"{query.id}: " if queries[1:] else "", error.message) from None
-        output.show(index, answers, windows=True)

@@ -1,7 +1,6 @@
 """`--from`, `--to` and `--channels`: a part of a sequence."""
 
 import re
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import Annotated, Any
@@ -11,18 +10,22 @@ import numpy as np
 from tsindex.cli.options import listed, option
 from tsindex.errors import InputError
 from tsindex.records import Record
+from tsindex.validate import periods
 
 
 class Unit(StrEnum):
     offset = "offset"
     time = "time"
+    sample = "sample"
 
 
 @dataclass
 class Range:
     first: Annotated[str | None, option("The first sample: an offset from 0, or a time.", "A", "--from")] = None
     last: Annotated[str | None, option("The offset after the last sample, or the last time.", "B", "--to")] = None
-    by: Annotated[Unit | None, option("offset or time: what A and B are, where both could be meant.", "UNIT")] = None
+    by: Annotated[
+        Unit | None, option("offset or time: what A and B are, if in doubt. sample: `find` ignores times.", "UNIT")
+    ] = None
 
     def __bool__(self) -> bool:
         return self.first is not None or self.last is not None
@@ -32,19 +35,7 @@ def _is_whole(text: str | None) -> bool:
     return text is None or bool(re.fullmatch(r"\s*-?[0-9]{1,18}\s*", text))
 
 
-def duration(text: str, name: str) -> Any:
-    """A plain number, or a span of time such as 90s or 2h."""
-    with suppress(ValueError):
-        return int(text) if _is_whole(text) else float(text)
-    import pandas as pd
-
-    try:
-        return pd.Timedelta(text).to_timedelta64()
-    except (ValueError, OverflowError):
-        raise InputError(f"{name} {text!r:.60} is neither a number nor a duration such as 90s, 5min or 2h") from None
-
-
-def _date(text: str, date_order: str | None) -> Any:
+def typed_date(text: str, date_order: str | None) -> Any:
     """A date in a form that keeps its precision, so that it covers its whole period."""
     from tsindex.formats import Options, dates
 
@@ -65,10 +56,10 @@ def _time(text: str | None, name: str, kind: str, date_order: str | None) -> Any
 
     try:
         if kind == "M":
-            return _date(text, date_order)
+            return typed_date(text, date_order)
         if kind == "m":
-            span = duration(text, name)
-            return span if isinstance(span, np.timedelta64) else duration(f"{span}s", name)
+            span = periods.duration(text, name)
+            return span if isinstance(span, np.timedelta64) else periods.duration(f"{span}s", name)
         return dates.parse_clock([text])[0] if ":" in text else int(text) if _is_whole(text) else float(text)
     except (cells.BadCell, ValueError):
         example = "a plain date such as '2024-03-01 14:30'" if kind == "M" else "a number, as this sequence's times are"

@@ -65,14 +65,14 @@ def fill(series: np.ndarray) -> None:
         if not math.isfinite(value):
             continue
         for hole in range(known + 1, index):
-            series[hole] = value if known < 0 else _interpolate(series[known], value, hole - known, index - known)
+            series[hole] = value if known < 0 else interpolate(series[known], value, hole - known, index - known)
         known = index
     for hole in range(known + 1, len(series)):
         series[hole] = series[known]
 
 
 @kernel
-def _interpolate(left: float, right: float, part: int, whole: int) -> float:
+def interpolate(left: float, right: float, part: float, whole: float) -> float:
     # Equal ends give that value exactly, so flat stays flat. Halves keep the slope finite.
     rise = (0.5 * right - 0.5 * left) / whole * part
     return left + 2 * rise if abs(rise) < 1e307 else left + rise + rise
@@ -114,7 +114,7 @@ def resample_rows(rows: np.ndarray, out: np.ndarray) -> None:
         for index in range(out.shape[1]):
             left, part = divmod(index * (rows.shape[1] - 1), steps)
             value = rows[row, left]
-            out[row, index] = _interpolate(value, rows[row, left + 1], part, steps) if part else value
+            out[row, index] = interpolate(value, rows[row, left + 1], part, steps) if part else value
 
 
 @kernel

@@ -290,3 +290,28 @@ def fetch_add(typing: Any, counters: Any, index: Any) -> Any:
         return builder.atomic_rmw("add", pointer, I64(1), "monotonic")
 
     return types.int64(counters, index), emit
+
+
+@primitive
+def transpose(typing: Any, source: Any, starts: Any, target: Any, stride: Any) -> Any:
+    """Read 16 values from each of the first 16 int64 `starts`, and write the i-th of all at `target[i × stride]`."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        vector = context.get_value_type(Lanes(source.dtype, 16))
+
+        def pointer(argument: int, index: Any, pointee: Any) -> Any:
+            return address(
+                context, builder, (signature.args[argument], types.int64), (values[argument], index), pointee
+            )
+
+        firsts = [builder.load(pointer(1, I64(row), I64), typ=I64) for row in range(16)]
+        rows = [builder.load(pointer(0, first, vector), align=1, typ=vector) for first in firsts]
+        # Interleaving each row with the one eight below it, four times over, is a transposition.
+        halves = [ir.Constant(ir.VectorType(I32, 16), [at + i // 2 + i % 2 * 16 for i in range(16)]) for at in (0, 8)]
+        for _ in range(4):
+            rows = [builder.shuffle_vector(rows[row], rows[row + 8], half) for row in range(8) for half in halves]
+        step = context.cast(builder, values[3], signature.args[3], types.int64)
+        for index, row in enumerate(rows):
+            builder.store(row, pointer(2, builder.mul(step, I64(index)), vector), align=1)
+
+    return types.void(source, starts, target, stride), emit

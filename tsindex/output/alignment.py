@@ -10,7 +10,7 @@ import numpy as np
 
 from tsindex.errors import InputError, whole_number
 from tsindex.matches import Matches
-from tsindex.output.tables import stored_values
+from tsindex.output.tables import values_of
 from tsindex.output.text import cells, counted, printable, shortened
 from tsindex.records import Values
 
@@ -81,7 +81,7 @@ def compared(matches: Matches, index: int) -> tuple[Any, Any]:
     from tsindex.represent.preprocess import for_search, preprocess
 
     metric, settings = matches.query.metric, matches.query.settings
-    sides: Any = matches.query.values, stored_values(matches, index)
+    sides: Any = matches.query.values, values_of(matches, index)
     if matches[index].offset is None:
         query, match = (for_search(metric.unpadded(values, settings)[None], settings)[0].T for values in sides)
     else:
@@ -106,7 +106,7 @@ def _words(matches: Matches, index: int) -> tuple[Any, Any]:
     """The symbols of the query and of a match or, for numbers, the words of the query's channels."""
     from tsindex.represent.preprocess import words_of_values
 
-    sides: Any = matches.query.values, stored_values(matches, index)
+    sides: Any = matches.query.values, values_of(matches, index)
     if isinstance(sides[0], np.ndarray):
         sides = tuple(words_of_values(values[None], matches.query.settings)[0] for values in sides)
     return sides

@@ -50,9 +50,14 @@ class Column(NamedTuple):
         return self.role in ("rank", "distance", "offset", "size", *MEASURES)
 
 
-def stored_values(matches: Matches, index: int) -> Values:
-    """The values of the match at `index`, which has an excerpt. Numbers are (time, the query's channels)."""
+def values_of(matches: Matches, index: int) -> Values:
+    """The values of the match at `index`, which has an excerpt, and those of a window as they were compared.
+
+    Numbers are (time, the query's channels).
+    """
     match, excerpt = matches[index], matches.excerpts[index]
+    if excerpt.compared is not None:
+        return excerpt.compared
     values = excerpt.values
     if match.offset is not None:
         values = values[match.offset - excerpt.first :][: match.length]
@@ -74,17 +79,17 @@ def meta_fields(matches: Iterable[Match]) -> list[str]:
     return list(dict.fromkeys(field for match in matches for field in match.meta))
 
 
-def heading(matches: Matches) -> str:
+def heading(matches: Matches, with_note: bool = True) -> str:
     """What was asked and how much came back, in one line."""
     asked = matches.query
     line = f"{counted(len(matches), 'match', 'matches')} for {extent(asked.values)} by {name_of(asked.metric)}"
     line += "" if matches.exact else ", approximate"
-    return f"{line}: {printable(matches.note)}" if matches.note else line
+    return f"{line}: {printable(matches.note)}" if matches.note and with_note else line
 
 
 def _shapes(matches: Matches, count: int) -> list[Values]:
     """The first channel of the query and of each match whose values are at hand."""
-    stored = [stored_values(matches, index) for index in range(min(count, len(matches.excerpts)))]
+    stored = [values_of(matches, index) for index in range(min(count, len(matches.excerpts)))]
     return [values[:, 0] if isinstance(values, np.ndarray) else values for values in (matches.query.values, *stored)]
 
 
@@ -113,6 +118,10 @@ def _columns(matches: Matches, count: int, shape_width: int) -> list[Column]:
     query, *lines = [sparkline(values, shape_width) for values in _shapes(matches, count)]
     title = "shape" if isinstance(matches.query.values, np.ndarray) else "symbols"
     columns.append(column("shape", title, lines + [""] * (len(shown) - len(lines)), query))
+    if asked := [excerpt.values for excerpt in matches.excerpts[:count] if excerpt.is_asked]:
+        channel = matches.query.channels[0]
+        lines = [sparkline(each[:, channel] if isinstance(each, np.ndarray) else each, shape_width) for each in asked]
+        columns.append(column("shape", "around", lines + [""] * (len(shown) - len(lines))))
     for field in meta_fields(shown)[:MOST_FIELDS]:
         texts = [printable(match.meta[field]) if field in match.meta else "" for match in shown]
         columns.append(column("meta", printable(field), texts))

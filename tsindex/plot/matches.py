@@ -1,5 +1,6 @@
 """A picture of the leading matches of one query, or of a few."""
 
+import math
 import os
 from typing import Any, NamedTuple
 
@@ -67,6 +68,8 @@ class Section(NamedTuple):
 
 def _title(panel: Axes, rank: int, match: Match, inches: float) -> None:
     details = [f"distance {number(match.distance)}"]
+    if match.offset is not None and match.similarity is not None:
+        details.append(f"similarity {match.similarity:z.3f}")
     if match.start is not None:
         start, end = short_times([match.start, match.end])
         same_day = " " in start and start[:11] == end[:11]
@@ -128,7 +131,9 @@ def _draw_symbols(part: SubFigure, section: Section) -> None:
 
 def _draw(part: SubFigure, section: Section) -> None:
     matches = section.matches
-    title = heading(matches)
+    title = heading(matches, with_note=not matches)
+    if matches and matches.coverage < 1:
+        title += f", in {math.floor(100 * matches.coverage)}% of the windows"
     if section.count < len(matches):
         title += f"; the first {section.count}" if section.count else "; too long to draw"
     if section.count and section.numeric and len(matches.query.channels) > series.MOST_CHANNELS:

@@ -8,20 +8,27 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.ticker import MaxNLocator
 
+from tsindex.kernels.timeline import LONG
 from tsindex.matches import Excerpt, Match
 from tsindex.output.text import printable, shortened
 from tsindex.plot.canvas import LINK, MATCH, QUERY, SURROUNDINGS, outline
-from tsindex.search.windows.gaps import excerpt_without_gaps
+from tsindex.timeline.sampling import local_rates
+from tsindex.validate import times
 
 MOST_CHANNELS = 6
 MOST_LINKS = 70
 
 
-def _line(panel: Axes, values: np.ndarray, color: str, positions: Any = None, width: float = 1.2) -> None:
+def _line(panel: Axes, values: np.ndarray, color: str, positions: Any = None, width: float = 1.2, **style: Any) -> None:
     kept = outline(values)
     marker = "." if len(values) < 12 else None
     panel.plot(
-        kept if positions is None else positions[kept], values[kept], color=color, linewidth=width, marker=marker
+        kept if positions is None else positions[kept],
+        values[kept],
+        color=color,
+        linewidth=width,
+        marker=marker,
+        **style,
     )
 
 
@@ -73,10 +80,10 @@ def spectra(panel: Axes, query: np.ndarray, match: np.ndarray, names: list[str])
     panel.set_xlim(0, max(1, len(ours) - 1))
 
 
-def _time_axis(panel: Axes, times: Any) -> np.ndarray:
+def time_axis(panel: Axes, shown: Any) -> np.ndarray:
     """The index of each sample, on an axis that suits these times."""
-    zone = getattr(times, "tz", None)
-    ticks = np.asarray(times if zone is None else times.tz_convert(None))
+    zone = getattr(shown, "tz", None)
+    ticks = np.asarray(shown if zone is None else shown.tz_convert(None))
     if ticks.dtype.kind == "m":
         panel.xaxis.set_major_formatter("{x:,.10g} s")
         return ticks.astype("m8[ns]") / np.timedelta64(1, "s")
@@ -88,19 +95,44 @@ def _time_axis(panel: Axes, times: Any) -> np.ndarray:
     return ticks
 
 
+def _in_view(positions: np.ndarray, window: slice, ends: np.ndarray) -> slice:
+    """A window, and on each side what follows in time within about its own duration."""
+    reach = 1.5 * (ends[1] - ends[0])
+    is_far = (positions < ends[0] - reach) | (positions > ends[1] + reach)
+    cuts = np.flatnonzero((np.diff(positions) < 0) | is_far[1:] | is_far[:-1]) + 1
+    return slice(cuts[cuts <= window.start].max(initial=0), cuts[cuts >= window.stop].min(initial=len(positions)))
+
+
+def _stretch(
+    panel: Axes, positions: np.ndarray, values: np.ndarray, color: str, width: float, sampling: str | None
+) -> None:
+    """Draw consecutive samples of one channel: as steps if they are changes, and with a hole at each outage."""
+    if sampling is not None:
+        positions, values = positions[~np.isnan(values)], values[~np.isnan(values)]
+    if sampling == "regular":
+        steps = np.diff(positions).astype(np.float64)
+        holes = np.flatnonzero(steps > LONG * local_rates(steps)) + 1
+        positions, values = np.insert(positions, holes, positions[holes]), np.insert(values, holes, np.nan)
+    _line(panel, values, color, positions, width, drawstyle="steps-post" if sampling == "changes" else "default")
+
+
 def recording(panel: Axes, match: Match, excerpt: Excerpt, channels: tuple[int, ...], names: list[str]) -> None:
     """Draw a window of `find` amid the stored values around it."""
-    assert match.offset is not None and match.length and isinstance(excerpt.values, np.ndarray)
+    assert isinstance(excerpt.values, np.ndarray)
     values = excerpt.values[:, channels[: len(names)]].astype(np.float64)
     values[~np.isfinite(values)] = np.nan
     window = slice(match.offset - excerpt.first, match.offset - excerpt.first + match.length)
     panel.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
     panel.ticklabel_format(axis="x", style="plain", useOffset=False)
     if excerpt.times is None:
-        positions, around = excerpt.first + np.arange(len(values)), slice(None)
+        positions, ends = excerpt.first + np.arange(len(values)), np.array([0, match.length - 1]) + match.offset
     else:
-        positions = _time_axis(panel, excerpt.times)
-        around = excerpt_without_gaps(positions, window)
+        ends = time_axis(panel, times.parse([match.start, match.end], 2, "the match").shown())
+        positions = time_axis(panel, excerpt.times)
+    if positions[window.start] > positions[window.stop - 1]:  # newest first
+        positions, values = positions[::-1], values[::-1]
+        window = slice(len(values) - window.stop, len(values) - window.start)
+    around = slice(None) if excerpt.is_asked or excerpt.sampling == "changes" else _in_view(positions, window, ends)
     if len(names) > 1:
         [values] = _in_lanes([values], window)
         _name_lanes(panel, names)
@@ -108,14 +140,20 @@ def recording(panel: Axes, match: Match, excerpt: Excerpt, channels: tuple[int, 
     else:
         panel.yaxis.set_major_locator(MaxNLocator(3))
         # A spike or a fill value nearby may leave the panel, and not flatten the window.
-        low, high = values[window].min(), values[window].max()
+        low, high = np.nanmin(values[window]), np.nanmax(values[window])
         reach = 3 * (high - low) or np.inf
         values = np.clip(values, low - 2 * reach, high + 2 * reach)
         bottom, top = max(np.nanmin(values[around]), low - reach), min(np.nanmax(values[around]), high + reach)
         if top > bottom:
             panel.set_ylim(bottom - (top - bottom) * 0.06, top + (top - bottom) * 0.06)
+    own_positions = positions[window]
+    if excerpt.sampling == "changes":  # the first value holds from before the window, and the last to its end
+        own_positions = np.append(own_positions.clip(*ends), ends[1])
     for channel in values.T:
-        _line(panel, channel[around], SURROUNDINGS, positions[around], width=0.8)
-        _line(panel, channel[window], MATCH, positions[window])
-    panel.axvspan(positions[window.start], positions[window.stop - 1], color=MATCH, alpha=0.08, linewidth=0)
+        _stretch(panel, positions[around], channel[around], SURROUNDINGS, 0.8, excerpt.sampling)
+        own = np.append(channel[window], channel[window.stop - 1])[: len(own_positions)]
+        _stretch(panel, own_positions, own, MATCH, 1.2, excerpt.sampling)
+    panel.axvspan(*ends, color=MATCH, alpha=0.08, linewidth=0)
     panel.margins(x=0)
+    if excerpt.sampling == "changes" and not excerpt.is_asked:
+        panel.set_xlim(2 * ends[0] - ends[1], 2 * ends[1] - ends[0])

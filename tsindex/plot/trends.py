@@ -13,7 +13,7 @@ from tsindex.errors import InputError
 from tsindex.output.text import counted, printable, short_times, shortened
 from tsindex.plot import canvas
 from tsindex.plot.representations import representations
-from tsindex.plot.series import _time_axis
+from tsindex.plot.series import time_axis
 
 if TYPE_CHECKING:
     from tsindex.timeline.trend import Trend
@@ -30,7 +30,7 @@ def positions(panel: Axes, trend: "Trend") -> tuple[np.ndarray, np.ndarray]:
         panel.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
         panel.xaxis.set_major_formatter("{x:,.0f}")
         return trend.offsets[:-1].astype(float), trend.offsets[1:] - 1.0
-    return _time_axis(panel, trend.start).astype(float), _time_axis(panel, trend.end).astype(float)
+    return time_axis(panel, trend.start).astype(float), time_axis(panel, trend.end).astype(float)
 
 
 def time_span(trend: "Trend") -> str:
@@ -113,7 +113,7 @@ def draw_reductions(values: np.ndarray, times: Any, trend: "Trend", title: str, 
     """`representations` of filled values, on their own axis, with the holes of the trend's first channel on top."""
 
     def axis(panel: Axes) -> np.ndarray:
-        return trend.offsets[0] + np.arange(len(values)) if times is None else _time_axis(panel, times)
+        return trend.offsets[0] + np.arange(len(values)) if times is None else time_axis(panel, times)
 
     figure = representations(values, title=title, axis=axis, **sizes)
     for panel in figure.axes:

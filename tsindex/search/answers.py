@@ -1,14 +1,20 @@
 """The answers to one call: how those of several shards merge, and the notes that explain them."""
 
+from collections.abc import Sequence
+from functools import reduce
 from itertools import chain
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from tsindex import filters
 from tsindex.errors import Message, argument, message
 from tsindex.matches import Matches
+from tsindex.search.coverage import Coverage
 from tsindex.search.query import ResultLimit
+
+if TYPE_CHECKING:
+    from tsindex.search.windows.options import FindOptions
 
 
 class Answers(NamedTuple):
@@ -16,7 +22,7 @@ class Answers(NamedTuple):
 
     matches: list[Matches]  # for each query
     unknown_fields: frozenset[str]  # the keys that the filter tests and no sequence has
-    longest: int = 0  # of the selected sequences, for `find`
+    coverages: Sequence[Coverage] = ()  # for each query of `find`
 
 
 def merge(limit: ResultLimit, parts: list[Answers]) -> Answers:
@@ -24,7 +30,7 @@ def merge(limit: ResultLimit, parts: list[Answers]) -> Answers:
     return Answers(
         [_merge_matches(limit, answers) for answers in by_query],
         frozenset.intersection(*(part.unknown_fields for part in parts)),
-        max(part.longest for part in parts),
+        [reduce(Coverage.merge, each) for each in zip(*(part.coverages for part in parts), strict=True)],
     )
 
 
@@ -47,29 +53,38 @@ def with_notes(answers: Answers) -> list[Matches]:
     return answers.matches
 
 
-def with_window_note(answers: Answers, limit: ResultLimit, min_std: float) -> Matches:
-    """The answer of `find`, which also says why it is empty."""
-    [matches] = with_notes(answers)
-    if not matches:
-        cause = _why_no_window(matches, answers.longest, limit, min_std)
-        matches.note = message(cause, ": ", matches.note) if matches.note else cause
-    return matches
+def with_window_notes(answers: Answers, limit: ResultLimit, options: "FindOptions") -> list[Matches]:
+    """The answers of `find`, which also say what they left out, and why they are empty."""
+    for matches, coverage in zip(with_notes(answers), answers.coverages, strict=True):
+        matches.coverage = coverage.share
+        left_out = coverage.note(options.scope.max_missing, options.scope.max_gap is not None)
+        is_explained = matches or (left_out and not coverage.compared)
+        cause = None if is_explained else _why_no_window(matches, coverage.longest, limit, options)
+        notes = [note for note in (cause, matches.note, left_out) if note]
+        if notes:
+            matches.note = message(notes[0], *chain.from_iterable(("; ", note) for note in notes[1:]))
+    return answers.matches
 
 
-def _why_no_window(matches: Matches, longest: int, limit: ResultLimit, min_std: float) -> str:
-    stats, length = matches.stats, len(matches.query.values)
+def _why_no_window(matches: Matches, longest: int, limit: ResultLimit, options: "FindOptions") -> str:
+    stats, length = matches.stats, min(options.lengths(len(matches.query.values)))
     if not stats["stored"]:
         return "the index is empty"
     if not stats["filtered"]:
         return Message("no sequence passes the filter", "no sequence passes --where")
-    if not stats["windows"]:
+    if longest < length:
         which = "sequence" if stats["filtered"] == stats["stored"] else "sequence that passes the filter"
-        return f"every {which} is shorter than the query: the longest has length {longest:,}, and the query {length:,}"
-    if not stats["unbroken"]:
-        cause = "every window has a gap in time or a missing value; use a shorter query, or a larger "
-        return message(cause, argument("max_gap"))
+        unit = "" if matches.query.grid.step is None else ", in steps of the query"
+        lengths = f"the longest has length {longest:,}, and the query {length:,}{unit}"
+        return f"every {which} is shorter than the query: {lengths}"
+    if not stats["windows"]:
+        return message("no window lies within ", argument("since"), " and ", argument("until"))
+    if not stats["eligible"] and options.amplitude:
+        return message("no window has a standard deviation within ", argument("amplitude"))
     if not stats["eligible"]:
-        return message("every window has a standard deviation below ", argument("min_std"), f"={min_std:g}")
+        return message("every window has a standard deviation below ", argument("min_std"), f"={options.min_std:g}")
+    if options.min_similarity is not None:
+        return message("no window reaches ", argument("min_similarity"), f"={options.min_similarity:g}")
     if limit.max_distance < np.inf:
         return message("no window is within ", argument("max_distance"), f"={limit.max_distance:g}")
     return "every window is within the exclusion zone of the place that the query came from"

@@ -10,7 +10,8 @@ from tsindex import limits, metrics
 from tsindex.errors import argument, real_number, whole_number
 from tsindex.matches import Query
 from tsindex.settings import Settings
-from tsindex.validate import sequences
+from tsindex.validate import sequences, times
+from tsindex.validate.times import Times
 
 if TYPE_CHECKING:
     from tsindex.search.metrics.base import Metric
@@ -39,6 +40,13 @@ class ResultLimit(NamedTuple):
 
 def parse(given: Any, metric: "Metric | str | None", settings: Settings, name: str = "the query") -> Query:
     """Check a query against the index. Numbers become (time, channels), with the channels in the index's order."""
+    return parse_timed(given, metric, settings, name, with_times=False)[0]
+
+
+def parse_timed(
+    given: Any, metric: "Metric | str | None", settings: Settings, name: str, with_times: bool
+) -> tuple[Query, Times | None]:
+    """`parse`, and the query's times if it has any and they are wanted."""
     sequence = sequences.parse(given, settings, name)
     values = sequence.values
     if settings.kind is None:  # nothing has been added, so any query fits
@@ -51,12 +59,14 @@ def parse(given: Any, metric: "Metric | str | None", settings: Settings, name: s
             values, channels = values[:, np.argsort(channels)], tuple(sorted(channels))
         if sequences.first_blank(values[None]) is not None:
             raise sequences.blank_error(name, len(channels))
-    return Query(values, channels, metrics.resolve(metric, sequence.kind != "numeric"), settings)
+    query = Query(values, channels, metrics.resolve(metric, sequence.kind != "numeric"), settings)
+    return query, times.parse(sequence.times, len(values), name) if with_times and sequence.times is not None else None
+
+
+def names(count: int) -> list[str]:
+    """Messages name a query by its index in the batch, unless it is the only one."""
+    return ["the query"] if count == 1 else [f"query {index}" for index in range(count)]
 
 
 def parse_many(given: list[Any], metric: "Metric | str | None", settings: Settings) -> list[Query]:
-    """Messages name a query by its index in the batch, unless it is the only one."""
-    return [
-        parse(query, metric, settings, f"query {index}" if len(given) > 1 else "the query")
-        for index, query in enumerate(given)
-    ]
+    return [parse(query, metric, settings, name) for query, name in zip(given, names(len(given)), strict=True)]

@@ -2,6 +2,7 @@
 
 import json
 import math
+from collections.abc import Callable
 
 import numpy as np
 from sqlalchemy import bindparam, select
@@ -23,10 +24,10 @@ _SELECT = schema.compile(
 _REPLACE = schema.compile(schema.parts.insert().prefix_with("OR REPLACE"))
 
 
-def aligned(shape: tuple[int, ...], dtype: np.typing.DTypeLike) -> np.ndarray:
-    """An array of zeros that starts on a cache line."""
+def aligned(shape: tuple[int, ...], dtype: np.typing.DTypeLike, make: Callable = np.zeros) -> np.ndarray:
+    """An array that starts on a cache line."""
     size = math.prod(shape) * np.dtype(dtype).itemsize
-    raw = np.zeros(size + 64, np.uint8)
+    raw = make(size + 64, np.uint8)
     start = -raw.ctypes.data % 64
     return raw[start : start + size].view(dtype).reshape(shape)
 

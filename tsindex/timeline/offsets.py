@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from tsindex.errors import InputError, argument
+from tsindex.kernels.timeline import LONG
 from tsindex.matches import Match
 from tsindex.records import Id, Record
 from tsindex.segments.cache import Priority
@@ -77,8 +78,6 @@ def locate(snapshot: Snapshot, id: Id, first: Any, last: Any) -> tuple[int, int]
 
 def locate_query(snapshot: Snapshot, id: Id, first: Any, last: Any) -> tuple[int, int]:
     """`locate`, unless a time lies beyond the recording or deep in an outage, which would shorten the query."""
-    from tsindex.kernels.timeline.rates import LONG
-
     start, stop = locate(snapshot, id, first, last)
     recording = Recording.of(snapshot.row(id), snapshot.cache, snapshot.connection)
     row, order = recording.row, -1 if recording.traits.is_newest_first else 1

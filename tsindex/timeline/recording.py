@@ -9,10 +9,11 @@ import numpy as np
 from tsindex.segments.cache import Cache, Priority, Value
 from tsindex.segments.reader import ROWS
 from tsindex.store import chunks
+from tsindex.store.chunks import Chunk
 from tsindex.store.connection import Connection
 from tsindex.store.rows import Row
 from tsindex.timeline import sampling
-from tsindex.validate.periods import in_fixed_unit
+from tsindex.validate.periods import attoseconds, in_fixed_unit, timedelta
 from tsindex.validate.times import parse_clock
 
 BLOCK_CHUNKS = 8  # in a block
@@ -20,21 +21,37 @@ JUDGED_SAMPLES = 1 << 18  # the sampling and the step are those of this many of 
 
 
 class Samples(NamedTuple):
-    """Samples of a recording, oldest first."""
+    """Samples of a recording."""
 
-    offsets: np.ndarray  # int64, counted from the oldest sample
+    offsets: np.ndarray  # int64
     ticks: np.ndarray
     values: Any  # (samples, channels), or None for symbols
 
     def take(self, chosen: Any) -> "Samples":
         return Samples(self.offsets[chosen], self.ticks[chosen], None if self.values is None else self.values[chosen])
 
-    def present(self) -> "Samples":
-        """Without the samples that are empty in every channel, so that an empty cell counts as an absent row."""
+    def present(self, channels: tuple[int, ...] | None = None) -> "Samples":
+        """Without the samples that are empty in all of `channels`, so that an empty cell counts as an absent row."""
         if self.values is None or self.values.dtype.kind != "f":
             return self
         is_finite = np.isfinite(self.values)
-        return self if is_finite.all() else self.take(np.flatnonzero(is_finite.any(axis=1)))
+        if is_finite.all():
+            return self
+        return self.take(np.flatnonzero((is_finite if channels is None else is_finite[:, channels]).any(axis=1)))
+
+    def in_order(self, recording: "Recording") -> "Samples":
+        """Oldest first, with ticks in a fixed unit."""
+        samples = self.take(slice(None, None, -1)) if recording.is_newest_first else self
+        return samples._replace(ticks=in_fixed_unit(samples.ticks))
+
+    @staticmethod
+    def joined(pieces: list["Samples"]) -> "Samples":
+        if len(pieces) == 1:
+            return pieces[0]
+        offsets, ticks, values = zip(*pieces, strict=True)
+        return Samples(
+            np.concatenate(offsets), np.concatenate(ticks), None if values[0] is None else np.concatenate(values)
+        )
 
 
 class Traits(NamedTuple):
@@ -77,6 +94,9 @@ class Recording:
             return make()
         return self.cache.get(ROWS, (self.row.key, name), make, version, priority)
 
+    def peek(self, name: Hashable, version: Hashable) -> Any:
+        return self.cache.peek(ROWS, (self.row.key, name), version)
+
     @cached_property
     def traits(self) -> Traits:
         def judge() -> Traits:
@@ -91,12 +111,24 @@ class Recording:
         return self.traits.sampling
 
     @property
+    def is_newest_first(self) -> bool:
+        return self.traits.is_newest_first
+
+    @property
     def step(self) -> Any:
         """The median step: a timedelta64 or a number. None if time never advances."""
         step, dtype = self.traits.step, in_fixed_unit(np.empty(0, self.dtype)).dtype
         if not step or dtype.kind == "f":
             return step or None
-        return int(step) if dtype.kind == "i" else np.timedelta64(min(int(step), 2**63 - 1), np.datetime_data(dtype))
+        return int(step) if dtype.kind == "i" else timedelta(int(step) * attoseconds(np.ones((), dtype)))
+
+    def chunks(self, start: int, stop: int) -> list[Chunk]:
+        return self._read(lambda connection: list(chunks.iter_chunks(connection, self.row, start, stop)))
+
+    def values(self, start: int, stop: int) -> np.ndarray:
+        """The (samples, channels) numbers from offset `start` to `stop`."""
+        values = self._read(chunks.read, self.row, start, stop, False)[0]
+        return values.reshape(len(values), -1)
 
     def stored(self, start: int, stop: int) -> Samples:
         """The samples from offset `start` to `stop`, in their stored order."""

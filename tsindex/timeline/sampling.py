@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from tsindex.kernels.timeline import LONG
 from tsindex.validate.periods import in_fixed_unit
 
 HOUR, DAY, WEEK = 3600, 86_400, 604_800
@@ -45,8 +46,6 @@ def infer(ticks: np.ndarray, values: np.ndarray | None) -> str:
     steps = steps[forward]
     if not len(steps) or steps.min() == steps.max():
         return "regular"
-    from tsindex.kernels.timeline.rates import LONG
-
     rates = local_rates(steps)
     is_long = steps > LONG * rates
     long, short = np.count_nonzero(is_long), np.count_nonzero(steps <= rates / 2)
@@ -77,7 +76,7 @@ def _follows_a_calendar(ticks: np.ndarray, long: np.ndarray) -> bool:
 
 
 def _has_deadband(values: np.ndarray) -> bool:
-    """Whether the changes of value crowd just above a least size, and hardly any is zero, as where changes are logged."""
+    """Whether the changes of value crowd just above a least size, and hardly any is zero, as in a historian."""
     column = values[:, 0].astype(np.float64)
     with np.errstate(over="ignore"):
         changes = np.abs(np.diff(column[np.isfinite(column)]))

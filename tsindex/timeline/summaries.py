@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from tsindex.kernels.timeline import LONG
 from tsindex.segments.reader import ROWS
 from tsindex.segments.snapshot import Snapshot
 from tsindex.store import chunks
@@ -140,8 +141,6 @@ def _absent_rows(steps: np.ndarray) -> np.ndarray:
     """For each sample, the rows that would fill the step before it at the local rate."""
     absent = np.zeros(len(steps) + 1)
     if len(steps) and steps.min() < steps.max():
-        from tsindex.kernels.timeline.rates import LONG
-
         rates = sampling.local_rates(steps)
         long = np.flatnonzero((steps / LONG > rates) & (rates > 0))
         with np.errstate(over="ignore"):

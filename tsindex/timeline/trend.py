@@ -8,6 +8,7 @@ import numpy as np
 
 from tsindex import limits
 from tsindex.errors import InputError, argument, whole_number
+from tsindex.kernels.timeline import LONG
 from tsindex.records import Id
 from tsindex.segments.snapshot import Snapshot
 from tsindex.store import ranges
@@ -70,8 +71,6 @@ def _after_holes(buckets: Runs, channel: int) -> np.ndarray:
     filled = np.flatnonzero(~np.isnan(buckets.low[:, channel]))
     is_hole = np.diff(np.cumsum(buckets.absent_before > 0)[filled]) > 0
     if (skips := np.diff(filled) > 1).any():
-        from tsindex.kernels.timeline.rates import LONG
-
         steps = np.abs(sampling.steps_of(buckets.earliest[filled]))
         is_hole |= skips & (steps > LONG * sampling.local_rates(steps)) if len(steps) > 1 else skips
     return filled[1:][is_hole]

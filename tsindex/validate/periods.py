@@ -5,7 +5,7 @@ import math
 import re
 from contextlib import suppress
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,6 +17,16 @@ _ATTOSECONDS |= {unit: seconds * 10**18 for unit, seconds in {"m": 60, "h": 3600
 _LARGEST = 2**63 - 1
 _UNIT_SPELLINGS = {"d": "D", "w": "W", "H": "h", "S": "s"}  # pandas takes one case alone
 _ISO_DATE = re.compile(r"\s*\d{4}(?!\d{5}|\.)")
+
+
+class Ago(NamedTuple):
+    """So long before now, on a clock of dates. One without a zone is taken to show this machine's time."""
+
+    span: Any
+    now: datetime.datetime  # with this machine's zone
+
+    def __repr__(self) -> str:
+        return f"{self.span} ago"
 
 
 def duration(given: Any, name: str) -> Any:
@@ -76,7 +86,11 @@ def period(given: Any, clock: str, owner: str) -> tuple[Any, Any]:
     """
     name, zone, _ = times.parse_clock(clock)
     dtype = np.dtype(name)
-    if dtype.kind == "M":
+    if dtype.kind == "M" and isinstance(given, Ago):
+        now = given.now.astimezone(datetime.UTC) if zone else given.now
+        first = attoseconds(np.datetime64(now.replace(tzinfo=None))) - attoseconds(given.span)
+        stop = first + 1
+    elif dtype.kind == "M":
         first, stop = _dated_period(given, zone, owner)
     else:
         value = _typed_time(given, dtype, owner)
@@ -87,7 +101,12 @@ def period(given: Any, clock: str, owner: str) -> tuple[Any, Any]:
             return np.int64(math.ceil(value)), np.int64(math.floor(value))
         first = attoseconds(value)
         stop = first + 1
-    return _last_tick_before(first, dtype) + np.timedelta64(1, np.datetime_data(dtype)), _last_tick_before(stop, dtype)
+    return _last_tick_before(first, dtype) + _one_tick(dtype), _last_tick_before(stop, dtype)
+
+
+def _one_tick(dtype: Any) -> Any:
+    unit: Any = np.datetime_data(dtype)
+    return np.timedelta64(1, unit)
 
 
 def _last_tick_before(time: int, dtype: np.dtype) -> Any:
@@ -101,9 +120,9 @@ def _other_kind(given: Any, kind: str, owner: str) -> InputError:
 
 
 def _typed_time(given: Any, dtype: np.dtype, owner: str) -> Any:
-    value = given
+    value = given.span if isinstance(given, Ago) else given
     with suppress(ValueError, OverflowError):
-        value = _typed_duration(given) if isinstance(given, str) else given
+        value = _typed_duration(value) if isinstance(value, str) else value
     if dtype.kind == "m" and isinstance(value, datetime.timedelta | np.timedelta64):
         return times.parse([value], 1, f"the range in {owner}").ticks[0]
     is_number = isinstance(value, Real) and not isinstance(value, bool | np.timedelta64) and value == value
@@ -137,10 +156,9 @@ def _written_period(given: Any, owner: str) -> tuple[tuple[int, int], bool]:
     if type(given) is datetime.date:
         given = np.datetime64(given)
     if isinstance(given, np.datetime64) and not np.isnat(given):
-        unit = np.datetime_data(given.dtype)
-        is_period = unit[0] in ("Y", "M", "W", "D")
+        is_period = np.datetime_data(given.dtype)[0] in ("Y", "M", "W", "D")
         first = attoseconds(given)
-        return (first, attoseconds(given + np.timedelta64(1, unit)) if is_period else first + 1), False
+        return (first, attoseconds(given + _one_tick(given.dtype)) if is_period else first + 1), False
     if isinstance(given, datetime.datetime):
         moment = times.parse([given], 1, f"the range in {owner}")
         return (attoseconds(moment.ticks[0]), attoseconds(moment.ticks[0]) + 1), bool(moment.zone)

@@ -3,9 +3,7 @@
 import numpy as np
 
 from tsindex.kernels.compiler import kernel
-
-REACH = 7  # steps on each side. So a run of more equal steps than this has its own rate throughout
-LONG = 1.5  # a step is long, and so holds absent rows, if it is more than this many times its local rate
+from tsindex.kernels.timeline import REACH
 
 
 @kernel

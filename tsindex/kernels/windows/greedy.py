@@ -39,24 +39,27 @@ def greedy_pick(
     window_ids: np.ndarray,
     exact: np.ndarray,
     order: np.ndarray,
-    exclusion: int,
+    exclusions: np.ndarray,
     unmeasured_spacing: int,
     k: int,
     quota: int,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Take windows in `order`, until k with exact distances are picked or `quota` without one have been met.
 
-    Returns the indexes of both. A pick excludes the windows within `exclusion` of it. An unmeasured window puts those
-    within `unmeasured_spacing` off to a later call.
+    Returns the indexes of both. Ids count in lengths, as in `ExclusionTopK`, and there is an exclusion for each length.
+    A pick excludes a window if the later of the two starts within the earlier one's exclusion. An unmeasured window
+    puts those within `unmeasured_spacing` off to a later call.
     """
     hidden = np.zeros(len(order), np.bool_)
     picks, unmeasured = np.empty(min(k, len(order)), np.int64), np.empty(min(quota, len(order)), np.int64)
     picked = unmeasured_count = 0
+    lengths, widest = len(exclusions), exclusions.max()
+    starts = window_ids if lengths == 1 else window_ids // lengths
     for index in order:
         if hidden[index]:
             continue
         if exact[index]:
-            picks[picked], reach = index, exclusion
+            picks[picked], reach = index, widest
             picked += 1
         else:
             unmeasured[unmeasured_count], reach = index, unmeasured_spacing
@@ -65,7 +68,11 @@ def greedy_pick(
             break
         for step in (-1, 1):
             near = index + step
-            while 0 <= near < len(order) and abs(window_ids[near] - window_ids[index]) <= reach:
-                hidden[near] = True
+            while 0 <= near < len(order) and abs(starts[near] - starts[index]) <= reach:
+                if (
+                    lengths == 1
+                    or abs(starts[near] - starts[index]) <= exclusions[window_ids[min(near, index)] % lengths]
+                ):
+                    hidden[near] = True
                 near += step
     return picks[:picked], unmeasured[:unmeasured_count]

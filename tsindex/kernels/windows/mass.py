@@ -1,7 +1,7 @@
-"""MASS (Mueen's algorithm for similarity search) as a squared_bounds bound on the Euclidean distance to every window.
+"""MASS (Mueen's algorithm for similarity search) as a lower bound on the Euclidean distance to every window.
 
 The sliding dot products come from overlap-save FFT convolution, block by block, and the bound allows for their
-rounding. The kernels work in float32 or in float64, whichever their arrays hold.
+rounding. All arrays are float64.
 """
 
 import math
@@ -16,6 +16,17 @@ from tsindex.kernels.simd import absolute, bits, load, lowest_bit, maximum, mini
 WIDTH = 16  # the windows of a block are a multiple of this, and arrays by offset are padded for a whole block
 MAX_INVERSE_NORM = 2000.0  # a block serves no window whose norm is more than this many times below its own
 MAX_PASSES = 8
+MAX_VALUE = 1e18
+
+
+@kernel
+def rescale(values: np.ndarray, center: float, unit: float, out: np.ndarray) -> None:
+    """Write (values − center) / unit, clipped to MAX_VALUE, which only brings it nearer to any query in that range."""
+    factor = 2 / unit
+    for at in range(len(values)):
+        value = (values[at] * 0.5 - center * 0.5) * factor
+        value = MAX_VALUE if value > MAX_VALUE else value
+        out[at] = -MAX_VALUE if value < -MAX_VALUE else value
 
 
 @kernel

@@ -1,65 +1,98 @@
-"""From the picked windows to Matches, with their times and their surroundings."""
+"""From picked windows to Hits, with their stored offsets, their times and their surroundings."""
 
-import json
-from itertools import groupby, zip_longest
+from itertools import groupby
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from tsindex.matches import EXCERPTS, Excerpt, Match, Matches, Query
-from tsindex.search.query import ResultLimit
-from tsindex.search.windows.tiles import ID_STRIDE, TileReader
-from tsindex.search.windows.top_k import WindowCandidates
+from tsindex.matches import EXCERPTS, Excerpt, Hit
+from tsindex.search.windows import eligible
+from tsindex.search.windows.layout import ID_STRIDE
+from tsindex.search.windows.selected import SelectedWindows
+from tsindex.search.windows.tiles import Tile, TileReader
 from tsindex.store import chunks, rows
 from tsindex.store.rows import Row
+from tsindex.timeline.recording import Recording
 from tsindex.validate.times import Times
 
 MAX_EXCERPT_VALUES = 1 << 22  # a longer window is not kept for showing
 
 
-def _set_times(reader: TileReader, row: Row, matches: list[Match], length: int) -> None:
-    """Fill in the times of one sequence's matches, reading each chunk that holds an end once."""
-    offsets = np.array([match.offset for match in matches])
-    ends = np.concatenate([offsets, offsets + length - 1])
-    order, size = ends.argsort(), chunks.chunk_length(row.channels)
-    pieces = []
-    for in_chunk in np.split(ends[order], np.flatnonzero(np.diff(ends[order] // size)) + 1):
-        times = reader.times(row, int(in_chunk[0]), int(in_chunk[-1]) + 1)
-        pieces.append(times.ticks[in_chunk - in_chunk[0]])
-    shown = Times(np.concatenate(pieces)[order.argsort()], times.zone).shown()
-    shown = shown.tolist() if shown.dtype.kind in "if" else list(shown)
-    for match, start, end in zip(matches, shown, shown[len(matches) :], strict=False):
-        match.start, match.end = start, end
+class Picks(NamedTuple):
+    """Windows, in the order of the answer."""
+
+    window_ids: np.ndarray
+    lengths: np.ndarray  # in points
+    distances: np.ndarray
 
 
-def _excerpt(reader: TileReader, row: Row, offset: int, length: int) -> Excerpt:
+def deviation_of(window: np.ndarray) -> float:
+    """Of (time, channels) values, by `overall_deviations`."""
+    from tsindex.kernels.windows.moments import moments
+
+    by_channel = [moments(channel, len(window))[1] for channel in window.T.astype(np.float64, order="C")]
+    return float((by_channel[0] if len(by_channel) == 1 else eligible.overall_deviations(by_channel))[0])
+
+
+def _deviations(tile: Tile, channels: tuple[int, ...], offsets: np.ndarray, lengths: np.ndarray) -> Any:
+    from tsindex.kernels.windows.moments import moments
+
+    if len(offsets) * (1000 + lengths[0]) < tile.size or np.ptp(lengths):
+        values = tile.values()
+        return [deviation_of(values[at : at + length, channels]) for at, length in zip(offsets, lengths, strict=True)]
+    return eligible.overall_deviations([moments(tile.channel(column), lengths[0])[1][offsets] for column in channels])
+
+
+def _excerpt(reader: TileReader, row: Row, offset: int, length: int, compared: Any) -> Excerpt | None:
+    if length * reader.channels > MAX_EXCERPT_VALUES:
+        return None
     first = max(0, offset - length)
     values, times = chunks.read(reader.connection, row, first, offset + 2 * length)
     values = values.reshape(len(values), -1) if isinstance(values, np.ndarray) else values
-    return Excerpt(values, times and times.shown(), first)
+    sampling = Recording(row, reader.cache, reader.read).sampling if row.clock and compared is not None else None
+    return Excerpt(values, times and times.shown(), first, compared, sampling)
 
 
-def as_matches(
-    reader: TileReader, picks: WindowCandidates, query: Query, limit: ResultLimit, stats: dict[str, int]
-) -> Matches:
-    length = len(query.values)
-    ranks, offsets = np.divmod(picks.ids, ID_STRIDE)
-    ranked = limit.best(zip(picks.bounds.tolist(), reader.tiling.keys[ranks].tolist(), offsets.tolist(), strict=True))
-    keys = [key for _, key, _ in ranked]
-    matches: list[Match] = [None] * len(ranked)  # type: ignore[list-item]
-    excerpt_count = min(len(ranked), EXCERPTS) if length * query.settings.channels <= MAX_EXCERPT_VALUES else 0
-    excerpts: list[Excerpt] = [None] * excerpt_count  # type: ignore[list-item]
-    for key, group in groupby(sorted(range(len(keys)), key=keys.__getitem__), keys.__getitem__):
-        [row] = rows.fetch(reader.connection, [key])
-        indexes = list(group)
-        for index in indexes:
-            distance, _, offset = ranked[index]
-            matches[index] = Match(row.id, distance, row.meta, offset, length)
-            if index < excerpt_count:
-                excerpts[index] = _excerpt(reader, row, offset, length)
-        if row.clock:
-            _set_times(reader, row, [matches[index] for index in indexes], length)
-    hits = [
-        (m.distance, key, m.offset, m.id, json.dumps(m.meta), excerpt, m.length, m.start, m.end)
-        for m, key, excerpt in zip_longest(matches, keys, excerpts)
+def _in_recording(reader: TileReader, rank: int, row: Row, points: np.ndarray, lengths: np.ndarray) -> list[list]:
+    """The stored offsets and lengths, the starts and the ends of some windows of one sequence."""
+    if not row.clock:
+        return [points.tolist(), lengths.tolist(), *[[None] * len(points)] * 2]
+    grid, lasts = reader.grid(rank, row), points + lengths - 1
+    ticks = grid.times(np.concatenate([points, lasts])).reshape(2, -1)
+    shown = Times(np.sort(ticks, axis=0).ravel(), grid.recording.zone).shown()
+    shown = shown.tolist() if shown.dtype.kind in "if" else list(shown)
+    return [
+        *(column.tolist() for column in grid.stored_ranges(points, lasts)),
+        shown[: len(points)],
+        shown[len(points) :],
     ]
-    return Matches(hits, query, stats | {"returned": len(matches)})
+
+
+def as_hits(selected: SelectedWindows, picks: Picks, channels: tuple[int, ...], deviation: float = 0) -> list[Hit]:
+    """`channels` are none for symbols. Amplitudes are multiples of `deviation`, and None if that is 0."""
+    reader, order = selected.reader, picks.window_ids.argsort(kind="stable")
+    window_ids, lengths, distances = (column[order] for column in picks)
+    missing, deviations, compared = np.zeros(len(order)), np.zeros(len(order)), {}
+    for number, own in selected.by_tile(window_ids):
+        tile = selected.tile(number)
+        offsets = tile.offsets(window_ids[own])
+        missing[own] = eligible.missing_shares(tile, channels, offsets, lengths[own])
+        if deviation:
+            deviations[own] = _deviations(tile, channels, offsets, lengths[own])
+        for index in np.flatnonzero(order[own] < EXCERPTS).tolist() if channels else ():
+            compared[own.start + index] = tile.values()[offsets[index] :][: lengths[own][index], channels]
+    with np.errstate(over="ignore"):
+        amplitudes = (deviations / deviation).tolist() if deviation else [None] * len(order)
+
+    hits: list[Any] = [None] * len(order)
+    ranks, points = np.divmod(window_ids, ID_STRIDE)
+    for rank, group in groupby(range(len(order)), ranks.tolist().__getitem__):
+        indexes = list(group)
+        own = slice(indexes[0], indexes[-1] + 1)
+        [row] = rows.fetch(reader.connection, [int(reader.layout.keys[rank])])
+        located = _in_recording(reader, rank, row, points[own], lengths[own])
+        for index, offset, length, start, end in zip(indexes, *located, strict=True):
+            excerpt = _excerpt(reader, row, offset, length, compared.get(index)) if order[index] < EXCERPTS else None
+            window = length, start, end, float(missing[index]), amplitudes[index]
+            hits[order[index]] = float(distances[index]), row.key, offset, row.id, row.meta_json, excerpt, *window
+    return hits

@@ -11,8 +11,8 @@ from tsindex.kernels.windows.dtw_cascade import WIDTH, ScaledTile, dtw_cascade, 
 from tsindex.kernels.windows.moments import moments, moments_rounding
 from tsindex.matches import Query
 from tsindex.search.metrics import dtw_exact
-from tsindex.search.windows import eligible
 from tsindex.search.windows.numeric import NumericScanner
+from tsindex.search.windows.runs import offsets_in
 from tsindex.search.windows.scanner import Bounds
 from tsindex.search.windows.tiles import Tile
 
@@ -27,6 +27,7 @@ class DTWScanner(NumericScanner):
         self._band = min(band, length - 1)
         dtw_exact.check_size(length, length, channels, self._band, "a window")
         self._table_cells = channels * envelopes.table_cells(length, length, self._band)
+        self.distance_cost = dtw_exact.CELL_COST * self._table_cells
         self._padded_query = np.zeros((channels, envelopes.padded(length)), np.float32)
         self._padded_query[:, :length] = self.scaled_query
         self._envelope = envelopes.query_envelope(self._padded_query, length, length, self._band)
@@ -41,8 +42,9 @@ class DTWScanner(NumericScanner):
         self._frame_sides = sides[order]
 
     def _scaled(self, tile: Tile) -> ScaledTile:
-        if tile.scanner_state is not None:
-            return tile.scanner_state
+        return tile.state_of(self, lambda: self._scale_tile(tile))
+
+    def _scale_tile(self, tile: Tile) -> ScaledTile:
         channels, length = self.query.shape
         series = np.zeros((channels, tile.size + WIDTH))
         means, factors = np.zeros((2, channels, tile.size - length + 1 + WIDTH))
@@ -61,8 +63,7 @@ class DTWScanner(NumericScanner):
                 means[channel], factors[channel] = self.centers[channel], 1 / self.scale
             with np.errstate(over="ignore", invalid="ignore"):
                 errors += 1e-15 * np.abs(means[channel]) * factors[channel]
-        tile.scanner_state = ScaledTile(series, means, factors, errors * math.sqrt(2 * length * channels))
-        return tile.scanner_state
+        return ScaledTile(series, means, factors, errors * math.sqrt(2 * length * channels))
 
     def _cascade(self, tile: Tile, offsets: np.ndarray, threshold: float) -> np.ndarray:
         scaled, with_tables = self._scaled(tile), self._table_cells <= batch_tables.MAX_CELLS
@@ -75,7 +76,7 @@ class DTWScanner(NumericScanner):
 
     def seed(self, tile: Tile, runs: np.ndarray, threshold: float) -> Bounds:
         """Warping absorbs a small shift, so a sample of the windows comes near the best of them."""
-        offsets = eligible.offsets(runs)[:: max(16, self._band // 2)].copy()
+        offsets = offsets_in(runs)[:: max(16, self._band // 2)].copy()
         return offsets, self._cascade(tile, offsets, threshold)
 
     def nonflat_lower_bounds(self, tile: Tile, runs: np.ndarray, threshold: float) -> Bounds:

@@ -1,114 +1,123 @@
-"""Which windows may be matches at all. They come as *runs*: ascending (start, stop) rows of offsets, int64."""
+"""Which windows of a tile may be matches at all."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
-from tsindex.search.windows import gaps
+from tsindex.search.windows import runs
 from tsindex.search.windows.tiles import Tile
 from tsindex.segments.cache import Priority
-from tsindex.segments.reader import ROWS
 
 
 class WindowFilter(NamedTuple):
     length: int
     channels: tuple[int, ...]  # none for symbols
-    max_gap: gaps.MaxGap | None
-    min_std: float
+    max_missing: float
+    min_std: float = 0
+    deviations: tuple[float, float] | None = None  # the least and the most, by `overall_deviations`
 
 
-class Eligible(NamedTuple):
-    runs: np.ndarray
-    counts: tuple[int, ...]  # all windows, those with no gap or missing value, and those that pass min_std
+class Stages(NamedTuple):
+    """Runs of windows, each stage within the one before. A stage that leaves out none is the same object."""
+
+    windows: np.ndarray  # within one sequence
+    fine: np.ndarray  # that span enough samples
+    unbroken: np.ndarray  # with no outage, and few enough missing points
+    eligible: np.ndarray  # that pass the limits on the standard deviation
 
 
-class _OfAllSequences(NamedTuple):
-    """A tile's windows, before the filter on its sequences."""
-
-    eligible: Eligible
-    run_members: np.ndarray  # for each run, the index of its sequence in the tile
-    member_counts: np.ndarray  # (3, sequences): `counts` for each
-    wrong_clock: np.ndarray  # the sequences to whose kind of times `max_gap` does not apply
+def allowed_missing(max_missing: float, length: int) -> int:
+    return math.floor(max_missing * length + 1e-9)
 
 
-def offsets(runs: np.ndarray) -> np.ndarray:
-    """Every offset in the runs."""
-    sizes = runs[:, 1] - runs[:, 0]
-    return np.repeat(runs[:, 1] - sizes.cumsum(), sizes) + np.arange(sizes.sum())
+def overall_deviations(by_channel: list[np.ndarray]) -> np.ndarray:
+    """The root of the channels' summed variances."""
+    with np.errstate(over="ignore"):
+        return np.hypot.reduce(by_channel, axis=0)
 
 
-def _runs(starts: np.ndarray, stops: np.ndarray) -> np.ndarray:
-    return np.stack([starts, stops], axis=1)[starts < stops]
+def _with_few_missing(tile: Tile, window_filter: WindowFilter, windows: np.ndarray) -> np.ndarray:
+    """Less the windows that touch an outage, or that have too many missing points in all."""
+    holes, (gap_offsets, gap_sizes) = tile.holes(window_filter.channels), tile.gaps()
+    if not len(holes) and not len(gap_offsets):
+        return windows
+    length = window_filter.length
+    allowed = allowed_missing(window_filter.max_missing, length)
+    is_long_hole, is_long_gap = holes[:, 1] - holes[:, 0] > allowed, gap_sizes > allowed
+    # A window holds a missing point if it holds the offsets from `first` to `last`. An absent one lies between two.
+    empty = runs.offsets_in(holes[~is_long_hole])
+    absent = np.repeat(gap_offsets[~is_long_gap], gap_sizes[~is_long_gap].astype(np.int64))
+    doubled = np.sort(np.concatenate([2 * empty, 2 * absent - 1]))
+    first, last = doubled[: max(0, len(doubled) - allowed)] // 2, -(-doubled[allowed:] // 2)
+    is_crowded = last - first < length
+    starts = np.concatenate([holes[is_long_hole, 0], gap_offsets[is_long_gap], last[is_crowded]]) - length + 1
+    stops = np.concatenate([holes[is_long_hole, 1], gap_offsets[is_long_gap], first[is_crowded] + 1])
+    return runs.without(windows, starts, stops)
 
 
-def without(runs: np.ndarray, start: int, stop: int) -> np.ndarray:
-    """The runs less the offsets from `start` to `stop`."""
-    starts, stops = runs.T
-    return np.concatenate([_runs(starts, np.minimum(stops, start)), _runs(np.maximum(starts, stop), stops)])
+def missing_shares(tile: Tile, channels: tuple[int, ...], offsets: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    """Of eligible windows."""
+    holes, (gap_offsets, gap_sizes) = tile.holes(channels), tile.gaps()
+    counts = np.zeros(len(offsets))
+    if len(holes):
+        empty = runs.offsets_in(holes)
+        counts += empty.searchsorted(offsets + lengths) - empty.searchsorted(offsets)
+    if len(gap_offsets):
+        absent = np.append(0, np.minimum(gap_sizes, lengths.max()).cumsum())
+        counts += absent[gap_offsets.searchsorted(offsets + lengths)] - absent[gap_offsets.searchsorted(offsets + 1)]
+    return counts / lengths
 
 
-def _edges(mask: np.ndarray) -> np.ndarray:
-    """The offsets where a mask turns true or false, by turns."""
-    return np.flatnonzero(np.diff(mask, prepend=False, append=False))
-
-
-def _missing_edges(tile: Tile, channels: tuple[int, ...]) -> np.ndarray:
-    values = tile.values()
-    missing = np.zeros(tile.size, np.bool_)
-    for column in channels if values.dtype.kind == "f" else ():
-        missing |= ~np.isfinite(values[:, column])
-    return _edges(missing)
-
-
-def _above_min_std(tile: Tile, window_filter: WindowFilter, runs: np.ndarray) -> np.ndarray:
-    """The windows of `runs` in which some channel's standard deviation reaches min_std."""
+def _within_deviations(tile: Tile, window_filter: WindowFilter, windows: np.ndarray) -> np.ndarray:
     from tsindex.kernels.windows.moments import moments
 
     passing = np.zeros(tile.size - window_filter.length + 1, np.bool_)
+    overall = np.zeros(len(passing))
     for column in window_filter.channels:
-        passing |= moments(tile.channel(column), window_filter.length)[1] >= window_filter.min_std
-    in_runs = np.zeros_like(passing)
-    in_runs[offsets(runs)] = True
-    return _edges(passing & in_runs).reshape(-1, 2)
+        deviations = moments(tile.channel(column), window_filter.length)[1]
+        passing |= deviations >= window_filter.min_std
+        if window_filter.deviations:
+            overall = overall_deviations([overall, deviations]) if len(window_filter.channels) > 1 else deviations
+    if window_filter.deviations:
+        passing &= (overall >= window_filter.deviations[0]) & (overall <= window_filter.deviations[1])
+    return runs.intersection(windows, runs.of_mask(passing))
 
 
-def _of_all_sequences(tile: Tile, window_filter: WindowFilter) -> _OfAllSequences:
-    length, channels, max_gap, min_std = window_filter
-    layout = tile.layout
-
-    def between(cuts: np.ndarray) -> np.ndarray:
-        return _runs(cuts[:-1], np.minimum(cuts[1:] - length + 1, layout.windows_stop))
-
-    def members_of(runs: np.ndarray) -> np.ndarray:
-        return layout.starts.searchsorted(runs[:, 0], "right") - 1
-
-    holes = np.empty(0, np.int64)
-    if channels:
-        holes = tile.cached(("missing", channels), lambda: _missing_edges(tile, channels), Priority.HIGH)
-    after_gaps, wrong_clock = gaps.find_gaps(tile, max_gap)
-    unbroken = between(np.sort(np.concatenate([layout.starts, after_gaps, holes])))
-    unbroken = unbroken[holes.searchsorted(unbroken[:, 0], "right") % 2 == 0]
-    runs = _above_min_std(tile, window_filter, unbroken) if min_std and len(unbroken) else unbroken
-    stages = between(layout.starts), unbroken, runs
-    member_counts = np.array(
-        [np.bincount(members_of(stage), stage[:, 1] - stage[:, 0], len(layout.keys)) for stage in stages], np.float64
-    )
-    counts = tuple(map(int, member_counts.sum(axis=1)))
-    return _OfAllSequences(Eligible(runs, counts), members_of(runs), member_counts, wrong_clock)
+def _of_all_sequences(tile: Tile, window_filter: WindowFilter) -> Stages:
+    layout, length = tile.layout, window_filter.length
+    windows = fine = runs.between(layout.starts[:-1], np.minimum(layout.starts[1:] - length + 1, layout.windows_stop))
+    if len(tile.reader.layout.coarse):
+        coarse = tile.overlapping(tile.reader.layout.too_coarse(length))
+        fine = runs.without(windows, coarse[:, 0] - length + 1, coarse[:, 1])
+    unbroken = eligible = _with_few_missing(tile, window_filter, fine) if len(fine) else fine
+    if len(unbroken) and (window_filter.min_std or window_filter.deviations):
+        eligible = _within_deviations(tile, window_filter, unbroken)
+    return Stages(windows, fine, unbroken, eligible)
 
 
-def eligible(tile: Tile, window_filter: WindowFilter) -> Eligible:
-    """The windows that lie within one selected sequence, hold no gap or missing value, and pass min_std."""
-    layout = tile.layout
-    version = layout.version, gaps.version(tile, window_filter.max_gap)
-    found = tile.reader.cache.get(
-        ROWS, (layout.cache_key, window_filter), lambda: _of_all_sequences(tile, window_filter), version, Priority.HIGH
-    )
+def stages(tile: Tile, window_filter: WindowFilter, period: np.ndarray | None) -> Stages:
+    """For the selected sequences. `period` has the runs of point ids that `since` and `until` keep."""
+    layout, length = tile.layout, window_filter.length
+    is_regular = not len(tile.reader.layout.gap_ids) and not len(tile.reader.layout.coarse)
+    has_limits = window_filter.min_std or window_filter.deviations
+    if len(layout.keys) == 1 and is_regular and not has_limits and not len(tile.holes(window_filter.channels)):
+        stop = min(tile.size - length + 1, layout.windows_stop)
+        found = Stages(*[np.array([[0, stop]]) if stop > 0 else runs.NONE] * 4)
+    else:
+        found = tile.cached("stages", lambda: _of_all_sequences(tile, window_filter), Priority.HIGH, window_filter)
     selected = tile.reader.selected_in(layout)
-    wrong_clock = found.wrong_clock if selected is None else found.wrong_clock[selected[found.wrong_clock]]
-    if len(wrong_clock):
-        raise gaps.clock_error(tile.rows()[wrong_clock[0]])
-    if selected is None:
-        return found.eligible
-    runs = found.eligible.runs.take(np.flatnonzero(selected[found.run_members]), axis=0)
-    return Eligible(runs, tuple(map(int, np.einsum("ij,j", found.member_counts, selected.astype(np.float64)))))
+    if selected is None and period is None:
+        return found
+
+    def restricted(stage: np.ndarray) -> np.ndarray:
+        if selected is not None:
+            stage = stage.take(np.flatnonzero(selected[layout.starts.searchsorted(stage[:, 0], "right") - 1]), axis=0)
+        if period is None:
+            return stage
+        points = tile.overlapping(period)
+        return runs.intersection(stage, runs.between(points[:, 0], points[:, 1] - length + 1))
+
+    distinct = {id(stage): stage for stage in found}
+    distinct = {key: restricted(stage) for key, stage in distinct.items()}
+    return Stages(*(distinct[id(stage)] for stage in found))

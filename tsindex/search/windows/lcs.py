@@ -17,7 +17,7 @@ CELL_COST = 0.1  # nanoseconds
 
 def _numbered(tile: Tile) -> tuple[Numbering, np.ndarray]:
     numbering = Numbering()
-    numbers = numbering.encode([tile.read_values()])
+    numbers = numbering.encode([tile.symbols()])
     return numbering, numbers.astype(np.min_scalar_type(len(numbering)))
 
 

@@ -1,19 +1,20 @@
-"""The Euclidean bound that suits any data: MASS, which correlates by FFT (overlap-save), less its rounding."""
+"""The Euclidean bound that suits any data and any length: MASS in float64, less its rounding."""
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import scipy.fft
 
 from tsindex.kernels import threads
 from tsindex.kernels.windows import mass
+from tsindex.kernels.windows.mass import MAX_VALUE, rescale
+from tsindex.kernels.windows.mass32 import robust_scale
 from tsindex.kernels.windows.moments import moments, moments_rounding
-from tsindex.kernels.windows.paa_pyramid import MAX_VALUE, rescale
 from tsindex.represent import preprocess
 from tsindex.search.windows.numeric import NumericScanner
-from tsindex.search.windows.paa import robust_scale
 from tsindex.search.windows.tiles import Tile
+from tsindex.segments.cache import Priority
 
 UNDERFLOW = 1e-30  # taken off every bound, for what underflow may have added
 FFT_LANES = 4  # scipy transforms this many blocks at once, and is slow on any left over
@@ -49,49 +50,48 @@ def _block_size(length: int) -> int:
     return step // 8 * scipy.fft.next_fast_len(8 + -(-8 * length // step), real=True)
 
 
-def _raw_moments(series: np.ndarray, means: np.ndarray, deviations: np.ndarray, dtype: Any) -> RawMoments:
+def _raw_moments(series: np.ndarray, means: np.ndarray, deviations: np.ndarray) -> RawMoments:
     center, spread = robust_scale(series)
     size = -(-len(means) // mass.WIDTH) * mass.WIDTH
-    scaled = RawMoments(np.zeros(size, dtype), np.zeros(size, dtype), center, spread)
+    scaled = RawMoments(np.zeros(size), np.zeros(size), center, spread)
     rescale(means, center, spread, scaled.means)
     rescale(deviations, 0.0, spread, scaled.deviations)
     return scaled
 
 
-def _tile_spectra(tile: Tile, column: int, length: int, normalize: bool, dtype: Any) -> TileSpectra:
+def _tile_spectra(tile: Tile, column: int, length: int, normalize: bool) -> TileSpectra:
     series, layout = tile.channel(column), tile.layout
     means, deviations = (found[: layout.windows_stop] for found in moments(series, length))
     mass.mask_borders(deviations, layout.starts, length)
-    raw_moments = None if normalize else _raw_moments(series, means, deviations, dtype)
+    raw_moments = None if normalize else _raw_moments(series, means, deviations)
     size, step = _block_size(length), _block_windows(length)
     pieces: list[list[np.ndarray]] = []
     cursor = np.zeros(2, np.int64)
     while cursor[0] < len(deviations):
         room = -(-(len(deviations) - cursor[0]) // step) + len(pieces)
-        piece = np.empty(room, np.int64), np.empty((room, size), dtype), np.empty((room, step), dtype)
+        piece = np.empty(room, np.int64), np.empty((room, size)), np.empty((room, step))
         count = mass.fill_blocks(series, deviations, length, cursor, *piece)
         pieces.append([array[:count] for array in piece])
     starts, blocks, inverse_norms = pieces[0] if len(pieces) == 1 else map(np.concatenate, zip(*pieces, strict=True))
     if len(blocks) > 1 and len(blocks) % FFT_LANES:
-        blocks = np.concatenate([blocks, np.zeros((-len(blocks) % FFT_LANES, size), dtype)])
+        blocks = np.concatenate([blocks, np.zeros((-len(blocks) % FFT_LANES, size))])
     if len(starts) * 1.1 <= room:  # the cache should not hold the unused room
         inverse_norms = inverse_norms.copy()
     return TileSpectra(starts, scipy.fft.rfft(blocks, workers=1), inverse_norms, raw_moments)
 
 
 class Mass:
-    """A scanner's query, in one type of float. Its squared bounds are divided by `distance_scale`²."""
+    """A scanner's query. Its squared bounds are divided by `distance_scale`²."""
 
-    def __init__(self, scanner: NumericScanner, dtype: Any) -> None:
+    def __init__(self, scanner: NumericScanner) -> None:
         self._columns, self._length, self._normalize = scanner.channels, scanner.length, scanner.normalize
-        self._moments, self._scale, self._dtype = scanner.moments, scanner.scale, dtype
+        self._moments, self._scale = scanner.moments, scanner.scale
         channels, length = scanner.query.shape
-        size, epsilon = _block_size(length), float(np.finfo(dtype).eps)
+        size, epsilon = _block_size(length), float(np.finfo(np.float64).eps)
         self.distance_scale = math.sqrt(2 * length) if scanner.normalize else math.sqrt(length) * scanner.scale
         # Scaled so that the inverse FFT gives the dot product with a query of norm 1.
         normalized = preprocess.preprocess(scanner.query.T[None], None, True)[0]
-        spectra = scipy.fft.rfft(normalized, size, workers=1).conj() / (size * math.sqrt(length))
-        self._spectra = spectra.astype(np.result_type(dtype, np.complex64))
+        self._spectra = scipy.fft.rfft(normalized, size, workers=1).conj() / (size * math.sqrt(length))
         # Absolute, for a correlation between a block and a query of norm 1: the transforms, and centring the block.
         self._fft_error = (8 + 2 * math.log2(size)) * epsilon + 1e-15 * math.sqrt(length)
         # Relative: for sums and products here and in the exact distance, and then for standard deviations too.
@@ -110,23 +110,13 @@ class Mass:
             self.distance_scale * (1 - self._rounding)
         )
 
-    def _cache_key(self, column: int) -> tuple[str, int, int, bool, Any]:
-        return "spectra", column, self._length, self._normalize, self._dtype
-
     def _spectra_of(self, tile: Tile, column: int) -> TileSpectra:
-        key = self._cache_key(column)
-        return tile.cached(key, lambda: _tile_spectra(tile, *key[1:]))
-
-    def cache_spectra(self, tile: Tile) -> bool:
-        """Tell whether any were missing."""
-        missing = [column for column in self._columns if not tile.is_cached(self._cache_key(column))]
-        for column in missing:
-            self._spectra_of(tile, column)
-        return bool(missing)
+        variant = self._length, self._normalize
+        return tile.cached(("spectra", column), lambda: _tile_spectra(tile, column, *variant), Priority.LOW, variant)
 
     def squared_bounds(self, tile: Tile) -> np.ndarray:
         """A squared bound for the window at every offset."""
-        squared_bounds = np.zeros(tile.size + _block_size(self._length), self._dtype)
+        squared_bounds = np.zeros(tile.size + _block_size(self._length))
         for channel, column in enumerate(self._columns):
             threads.check_cancelled()
             starts, spectra, inverse_norms, raw_moments = self._spectra_of(tile, column)

@@ -11,7 +11,7 @@ from tsindex.kernels.windows import repeats
 from tsindex.kernels.windows.moments import moments
 from tsindex.matches import Query
 from tsindex.represent import preprocess
-from tsindex.search.windows import eligible
+from tsindex.search.windows.runs import offsets_in
 from tsindex.search.windows.scanner import Bounds, WindowScanner
 from tsindex.search.windows.tiles import Tile
 
@@ -42,7 +42,7 @@ class NumericScanner(WindowScanner):
         # To a flat query, each channel of a window is at 0 or at exactly the root of the length. Computing that
         # from the samples would let rounding break the ties.
         varying = sum(moments(tile.channel(column), self.length)[1] > 0 for column in self.channels)
-        offsets = eligible.offsets(runs)
+        offsets = offsets_in(runs)
         distances = np.sqrt(np.asarray(varying)[offsets] * float(self.length))
         return offsets[distances <= threshold], distances[distances <= threshold]
 

@@ -1,130 +1,134 @@
 """The scan over the tiles: lower bounds for every eligible window, and exact distances for the few that need one."""
 
+import math
+from typing import NamedTuple
+
 import numpy as np
 
 from tsindex.kernels import threads
 from tsindex.search.query import ResultLimit
-from tsindex.search.windows import eligible
-from tsindex.search.windows.scanner import WindowScanner
-from tsindex.search.windows.tiles import ID_STRIDE, Tile, TileReader
+from tsindex.search.windows import runs
+from tsindex.search.windows.layout import ID_STRIDE
+from tsindex.search.windows.scanner import Request, Screen, Screened, WindowScanner
+from tsindex.search.windows.selected import SelectedWindows, WindowAccount
+from tsindex.search.windows.tiles import Tile
 from tsindex.search.windows.top_k import ExclusionTopK, WindowCandidates, concatenate
-
-STAGES = "windows", "unbroken", "eligible", "screened", "reranked"
 
 # Where exclusion zones are so wide that k of them cover much of the data, no threshold forms and every window would
 # be kept. From these sizes on, matches are then picked one by one.
 MIN_WIDE_EXCLUSION = 1 << 12
 MIN_WIDE_SAMPLES = 1 << 20
+FEW_CANDIDATES = 2048  # so many of a tile wait for the greedy pick as a Screen leaves them
+
+
+class Variant(NamedTuple):
+    """A query at one length. There are several under `stretch`."""
+
+    scanner: WindowScanner
+    account: WindowAccount
+    exclusion: int
+    factor: float  # on its distances
 
 
 class WindowScan:
-    """One query's scan."""
+    """One query's scan. Its ids count in variants, as those of ExclusionTopK do."""
 
-    def __init__(
-        self, reader: TileReader, scanner: WindowScanner, window_filter: eligible.WindowFilter, exclusion: int
-    ) -> None:
-        self.reader, self.scanner, self.window_filter, self.exclusion = reader, scanner, window_filter, exclusion
-        self._excluded: dict[int, list[int]] = {}  # by tile, the ids of picks whose zones reach into it
-        self._eligible_counts: dict[int, tuple[int, ...]] = {}  # by tile
-        self._screened: dict[int, int] = {}  # by tile
+    def __init__(self, selected: SelectedWindows, variants: list[Variant], limit: ResultLimit) -> None:
+        self.selected, self.variants, self.limit = selected, variants, limit
+        self.exclusions = [variant.exclusion for variant in variants]
+        self._excluded: dict[int, list[tuple[int, int]]] = {}  # by a tile's first id: window ids, with their exclusions
+        self._screened: dict[tuple[int, int], int] = {}  # by a tile's first id and a variant
         self._reranked: list[int] = []  # threads append
 
     def stage_counts(self) -> dict[str, int]:
         """The windows left after each stage."""
-        counts = [*map(sum, zip((0, 0, 0), *self._eligible_counts.values(), strict=True))]
-        return dict(zip(STAGES, [*counts, sum(self._screened.values()), sum(self._reranked)], strict=True))
+        stages = np.sum([variant.account.counts() for variant in self.variants], axis=0).tolist()
+        counts = {"windows": stages[0], "unbroken": stages[2], "eligible": stages[3]}
+        return counts | {"screened": sum(self._screened.values()), "reranked": sum(self._reranked)}
 
-    def exclude_around(self, window_id: int | None) -> range:
+    def exclude_around(self, window_id: int, exclusion: int) -> range:
         """Leave out a window and its exclusion zone, as if it had been picked. Returns the tiles that this touches."""
-        if window_id is None:
-            return range(0)
-        sequence_start = window_id - window_id % ID_STRIDE
-        zone = max(window_id - self.exclusion, sequence_start), window_id + self.exclusion
-        first, stop = self.reader.tiling.first_ids.searchsorted(zone, "right").tolist()
-        for number in range(first - 1, stop):
-            self._excluded.setdefault(number, []).append(window_id)
+        first_ids = self.selected.reader.tiling.first_ids
+        zone = max(window_id - max(self.exclusions), window_id - window_id % ID_STRIDE), window_id + exclusion
+        first, stop = first_ids.searchsorted(zone, "right").tolist()
+        for first_id in first_ids[first - 1 : stop].tolist():
+            self._excluded.setdefault(first_id, []).append((window_id, exclusion))
         return range(first - 1, stop)
 
-    def run(self, limit: ResultLimit) -> WindowCandidates:
-        """The matches."""
-        numbers = []
-        for number, layout in enumerate(self.reader.tiling.tiles):
-            selected = self.reader.selected_in(layout)
-            if layout.longest >= self.window_filter.length and (selected is None or selected.any()):
-                numbers.append(number)
-        if self._has_wide_exclusion(limit):
-            return self._pick_one_by_one(numbers, limit)
-        top = ExclusionTopK(limit, self.exclusion)
-        threads.run(lambda number: self._scan_tile(number, top), numbers)
-        return top.finish(self._distances_in_any_tile)
-
-    def _has_wide_exclusion(self, limit: ResultLimit) -> bool:
-        tiling = self.reader.tiling
-        if self.exclusion < max(MIN_WIDE_EXCLUSION, 4 * self.window_filter.length) or limit.k == 1:
+    @property
+    def has_wide_exclusion(self) -> bool:
+        exclusion, k = max(self.exclusions), self.limit.k
+        if exclusion < max(MIN_WIDE_EXCLUSION, 4 * max(each.scanner.length for each in self.variants)) or k == 1:
             return False
-        zone = min(self.exclusion, int(tiling.lengths.max()))
-        is_crowded = limit.k is None or 8 * limit.k * zone > tiling.samples
-        return is_crowded and zone >= MIN_WIDE_EXCLUSION and tiling.samples >= MIN_WIDE_SAMPLES
+        lengths = self.selected.reader.layout.lengths
+        zone, points = min(exclusion, int(lengths.max())), int(lengths.sum())
+        return (k is None or 8 * k * zone > points) and zone >= MIN_WIDE_EXCLUSION and points >= MIN_WIDE_SAMPLES
 
-    def _pick_one_by_one(self, numbers: list[int], limit: ResultLimit) -> WindowCandidates:
+    def pick_one_by_one(self) -> WindowCandidates:
         """Keep the best window of each tile, pick the best of those, and scan again the tiles that its zone touches."""
 
         def best_of_tile(number: int) -> WindowCandidates:
-            top = ExclusionTopK(limit._replace(k=1), 0)
-            self._scan_tile(number, top)
-            return top.finish(self._distances_in_any_tile)
+            top = ExclusionTopK(self.limit._replace(k=1), [0] * len(self.variants))
+            return _scan_tiles([self], [top], [number])[0]
 
         picks: list[WindowCandidates] = []
         best: dict[int, WindowCandidates] = {}
-        while len(picks) != limit.k:
+        numbers, count = self.selected.numbers, len(self.variants)
+        while len(picks) != self.limit.k:
             best.update(zip(numbers, threads.run(best_of_tile, numbers), strict=True))
             best = {number: window for number, window in best.items() if len(window.ids)}
             if not best:
                 break
             picks.append(min(best.values(), key=lambda window: (window.bounds[0], window.ids[0])))
-            picked = int(picks[-1].ids[0])
-            touched = self.exclude_around(picked)
-            numbers = [n for n in touched if n in best and abs(int(best[n].ids[0]) - picked) <= self.exclusion]
+            picked, exclusion = int(picks[-1].ids[0]) // count, self.exclusions[0]
+            touched = self.exclude_around(picked, exclusion)
+            numbers = [n for n in touched if n in best and abs(int(best[n].ids[0]) // count - picked) <= exclusion]
         return concatenate(picks)
 
-    def _runs(self, number: int, tile: Tile) -> np.ndarray:
-        runs, self._eligible_counts[number] = eligible.eligible(tile, self.window_filter)
-        starts = tile.layout.starts
-        for window_id in self._excluded.get(number, ()):
+    def request(self, tile: Tile, index: int, top: ExclusionTopK) -> Request:
+        """What a variant has yet to look for in a tile."""
+        variant, starts = self.variants[index], tile.layout.starts
+        eligible = variant.account.eligible(tile)
+        for window_id, exclusion in self._excluded.get(tile.first_id, ()):
             member, offset = window_id // ID_STRIDE - tile.layout.rank, int(tile.offsets(np.array(window_id)))
-            start = max(offset - self.exclusion, starts[member])
-            stop = min(offset + self.exclusion + 1, starts[member + 1])
-            if start < stop:
-                runs = eligible.without(runs, start, stop)
-        return runs
+            zone = np.array([[offset - variant.exclusion], [offset + exclusion + 1]])
+            eligible = runs.without(eligible, *zone.clip(starts[member], starts[member + 1]))
+        threshold = self._threshold(tile, variant, top)
+        return Request(eligible if threshold >= 0 else runs.NONE, max(0.0, threshold))
 
-    def _scan_tile(self, number: int, top: ExclusionTopK) -> None:
-        scanner, tiling = self.scanner, self.reader.tiling
-        tile, first_id = Tile(self.reader, tiling.tiles[number]), int(tiling.first_ids[number])
-        runs = self._runs(number, tile)
-        if not len(runs) or top.threshold_from(first_id) < 0:
-            return
-        if top.needs_seeds and not scanner.bounds_are_exact:
-            self._tighten_and_prune(
-                tile, self._candidates(tile, *scanner.seed(tile, runs, top.threshold.distance)), top
-            )
-        offsets, bounds = scanner.lower_bounds(tile, runs, max(0.0, top.threshold_from(first_id)))
+    def _threshold(self, tile: Tile, variant: Variant, top: ExclusionTopK) -> float:
+        threshold = top.threshold_from(tile.first_id * len(self.variants))
+        return threshold if variant.factor == 1 else threshold / variant.factor * (1 + 1e-15)
+
+    def scan_tile(
+        self, tile: Tile, index: int, eligible: np.ndarray, top: ExclusionTopK, screened: Screened | None
+    ) -> None:
+        """Hand `top` the windows of one variant that may be matches."""
+        variant = self.variants[index]
+        scanner = variant.scanner
+        if screened:
+            offsets, bounds, threshold = screened
+            top.lower_to(threshold * variant.factor)
+        else:
+            if top.needs_seeds and not scanner.bounds_are_exact:
+                seeds = scanner.seed(tile, eligible, top.threshold.distance / variant.factor)
+                self._tighten_and_prune(tile, self._candidates(tile, index, *seeds), top)
+            offsets, bounds = scanner.lower_bounds(tile, eligible, max(0.0, self._threshold(tile, variant, top)))
         if not len(offsets):
             return
-        self._screened[number] = max(len(offsets), self._screened.get(number, 0))
-        windows = self._tighten_and_prune(tile, self._candidates(tile, offsets, bounds), top)
-        if len(windows.ids) and not scanner.bounds_are_exact:
-            refined = scanner.refine_bounds(tile, tile.offsets(windows.ids), windows.bounds, top.threshold.distance)
-            if refined is not None:
-                np.copyto(windows.bounds, refined, where=~windows.exact)
-                windows = self._tighten_and_prune(tile, windows, top)
-            if not top.has_room(len(windows.ids)):
-                self._make_exact(tile, windows, np.arange(len(windows.ids)))
-                windows = self._tighten_and_prune(tile, top.prune(windows), top)
+        self._screened[tile.first_id, index] = len(offsets)
+        windows = self._candidates(tile, index, offsets, bounds)
+        if not screened or len(offsets) > FEW_CANDIDATES or screened.threshold == math.inf:
+            windows = self._tighten_and_prune(tile, windows, top)
+        if not scanner.bounds_are_exact and not top.has_room(len(windows.ids)):
+            self._make_exact(tile, windows, np.arange(len(windows.ids)))
+            windows = self._tighten_and_prune(tile, top.prune(windows), top)
         top.add(windows)
 
-    def _candidates(self, tile: Tile, offsets: np.ndarray, bounds: np.ndarray) -> WindowCandidates:
-        return WindowCandidates(tile.window_ids(offsets), bounds, np.full(len(offsets), self.scanner.bounds_are_exact))
+    def _candidates(self, tile: Tile, index: int, offsets: np.ndarray, bounds: np.ndarray) -> WindowCandidates:
+        variant = self.variants[index]
+        ids = tile.window_ids(offsets) * len(self.variants) + index
+        return WindowCandidates(ids, bounds * variant.factor, np.full(len(ids), variant.scanner.bounds_are_exact))
 
     def _tighten_and_prune(self, tile: Tile, windows: WindowCandidates, top: ExclusionTopK) -> WindowCandidates:
         """Lower the threshold by the most promising windows, and drop those that are then beyond it."""
@@ -139,15 +143,46 @@ class WindowScan:
             windows.bounds[chosen] = self._distances(tile, windows.ids[chosen])
             windows.exact[chosen] = True
 
-    def _distances(self, tile: Tile, window_ids: np.ndarray) -> np.ndarray:
-        self._reranked.append(len(window_ids))
-        return self.scanner.distances(tile, tile.offsets(window_ids))
+    def _distances(self, tile: Tile, ids: np.ndarray) -> np.ndarray:
+        self._reranked.append(len(ids))
+        if len(self.variants) == 1:
+            return self.variants[0].scanner.distances(tile, tile.offsets(ids)) * self.variants[0].factor
+        window_ids, indexes = np.divmod(ids, len(self.variants))
+        distances = np.empty(len(ids))
+        for index in set(indexes.tolist()):
+            variant, own = self.variants[index], indexes == index
+            distances[own] = variant.scanner.distances(tile, tile.offsets(window_ids[own])) * variant.factor
+        return distances
 
-    def _distances_in_any_tile(self, window_ids: np.ndarray) -> np.ndarray:
-        tiling = self.reader.tiling
-        cuts = [*window_ids.searchsorted(tiling.first_ids).tolist(), len(window_ids)]
+    def distances_in_any_tile(self, ids: np.ndarray) -> np.ndarray:
+        def in_tile(part: tuple[int, slice]) -> np.ndarray:
+            return self._distances(self.selected.tile(part[0]), ids[part[1]])
 
-        def in_tile(number: int) -> np.ndarray:
-            return self._distances(Tile(self.reader, tiling.tiles[number]), window_ids[cuts[number] : cuts[number + 1]])
+        parts = self.selected.by_tile(ids // len(self.variants))
+        return np.concatenate(threads.run(in_tile, parts, len(ids) * self.variants[0].scanner.distance_cost))
 
-        return np.concatenate(threads.run(in_tile, np.flatnonzero(np.diff(cuts)).tolist()))
+
+def _scan_tiles(scans: list[WindowScan], tops: list[ExclusionTopK], numbers: list[int]) -> list[WindowCandidates]:
+    selected = scans[0].selected
+    jobs = [(scan, index, top) for scan, top in zip(scans, tops, strict=True) for index in range(len(scan.variants))]
+    scanners = [scan.variants[index].scanner for scan, index, _ in jobs]
+    spacings = [2 * top.exclusion for _, _, top in jobs]
+    screen: Screen | None = scanners[0].screen(scanners, tops[0].k or 0, spacings, selected.reader.overlap)
+
+    def scan_tile(number: int) -> None:
+        tile = selected.tile(number)
+        requests = [scan.request(tile, index, top) for scan, index, top in jobs]
+        screened = screen(tile, requests) if screen else {}
+        for job, (scan, index, top) in enumerate(jobs):
+            if len(requests[job].runs):
+                scan.scan_tile(tile, index, requests[job].runs, top, screened.get(job))
+
+    threads.run(scan_tile, numbers)
+    return [top.finish(scan.distances_in_any_tile) for scan, top in zip(scans, tops, strict=True)]
+
+
+def run(scans: list[WindowScan]) -> list[WindowCandidates]:
+    """The matches of scans over the same windows, under one metric and one k. They share each tile's work."""
+    if any(scan.has_wide_exclusion for scan in scans):
+        return [scan.pick_one_by_one() if scan.has_wide_exclusion else run([scan])[0] for scan in scans]
+    return _scan_tiles(scans, [ExclusionTopK(scan.limit, scan.exclusions) for scan in scans], scans[0].selected.numbers)

@@ -1,6 +1,7 @@
 """The contract between `find` and a metric."""
 
 from abc import ABC, abstractmethod
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -8,6 +9,27 @@ from tsindex.matches import Query
 from tsindex.search.windows.tiles import Tile
 
 Bounds = tuple[np.ndarray, np.ndarray]  # ascending int64 offsets of windows, and float64 lower bounds
+
+
+class Request(NamedTuple):
+    """The arguments of `lower_bounds`, where there may be no run."""
+
+    runs: np.ndarray
+    threshold: float
+
+
+class Screened(NamedTuple):
+    offsets: np.ndarray
+    bounds: np.ndarray
+    threshold: float  # k windows that no one match can exclude two of are known to be within this
+
+
+class Screen(ABC):
+    """Bounds for several scanners at once, which need no seeds. It sees each tile once."""
+
+    @abstractmethod
+    def __call__(self, tile: Tile, requests: list[Request]) -> dict[int, Screened]:
+        """By the scanner's index. Those that are left out are asked one by one."""
 
 
 class WindowScanner(ABC):
@@ -21,6 +43,12 @@ class WindowScanner(ABC):
 
     def __init__(self, query: Query) -> None:
         self.channels, self.length = query.channels, len(query.values)
+        self.distance_cost = 2.0 * self.length * len(self.channels)  # in rough nanoseconds
+
+    @classmethod
+    def screen(cls, scanners: list[Any], k: int, spacings: list[int], overlap: int) -> Screen | None:
+        """For scanners of this class. `k` is 0 for all matches, and `spacings` are twice their exclusion zones."""
+        return None
 
     @abstractmethod
     def lower_bounds(self, tile: Tile, runs: np.ndarray, threshold: float) -> Bounds:
@@ -29,10 +57,6 @@ class WindowScanner(ABC):
     def seed(self, tile: Tile, runs: np.ndarray, threshold: float) -> Bounds:
         """Like `lower_bounds`, but just a few promising windows. They give the first threshold."""
         raise NotImplementedError
-
-    def refine_bounds(self, tile: Tile, offsets: np.ndarray, bounds: np.ndarray, threshold: float) -> np.ndarray | None:
-        """Tighter bounds for these windows, if that is cheaper than their exact distances."""
-        return None
 
     def distances(self, tile: Tile, offsets: np.ndarray) -> np.ndarray:
         """The exact distances of the windows at ascending offsets."""

@@ -1,32 +1,36 @@
 """The sequences, laid end to end and cut into *tiles* of a size that suits the processor's cache.
 
-A tile holds several whole sequences, or one piece of a long one with an *overlap*: the samples after it that its last
-windows need. Within a tile, a window is named by its offset. Across tiles it is named by its *window id*: its
-sequence's rank in the tiling, times ID_STRIDE, plus its offset in that sequence. Ties go to the lower id.
+A tile holds several whole sequences, or one piece of a long one with an *overlap*: the points after it that its last
+windows need. Within a tile, a window is named by its offset.
 """
 
 import threading
 from collections.abc import Callable, Hashable
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
 from xxhash import xxh3_128_intdigest
 
+from tsindex.errors import InputError
 from tsindex.filters import Filter
 from tsindex.kernels import threads
+from tsindex.search.windows import runs
+from tsindex.search.windows.layout import ID_STRIDE, Layout, lay_out
 from tsindex.segments.cache import Priority, Value
 from tsindex.segments.reader import ROWS
 from tsindex.segments.segment import Selection
 from tsindex.segments.snapshot import Snapshot
 from tsindex.store import chunks, codec, rows
 from tsindex.store.rows import Row
-from tsindex.validate.times import Times
+from tsindex.timeline.grid import Grid
+from tsindex.timeline.placement import GridSpec
+from tsindex.timeline.recording import Recording
 
-ID_STRIDE = 1 << 33  # more than the longest sequence plus twice the widest exclusion zone
 TILE_SAMPLES = 1 << 18
 TILE_VALUES = 1 << 21  # over all channels
 MIN_ROW_SAMPLES = 16  # a shorter row counts as this many, for the memory that reading it takes
-CACHED_BYTES_PER_VALUE = 21  # that a tile's spectra and statistics take together
+CACHED_BYTES_PER_VALUE = 12  # that a tile's values and their float32 form take together
 # Filters share the tiles of all rows unless they pass a smaller share of the rows: if those fit the cache, and if not.
 # Reading and preparing a short row took about 170 times as long as scanning it in a cached tile.
 MIN_SHARE_CACHED, MIN_SHARE_UNCACHED = 1 / 64, 1 / 2
@@ -43,19 +47,12 @@ class TileLayout(NamedTuple):
     longest: int  # of the sequences or the piece in it
     is_piece: bool  # of a long sequence
     cache_key: Hashable
-    version: int  # appending only adds samples and keys are never reused, so keys and sizes fix the values
+    version: Hashable  # appending only adds samples and keys are never reused, so keys and sizes fix the values
 
 
 class Tiling(NamedTuple):
-    keys: np.ndarray  # of the sequences, ascending. A sequence's *rank* is its index here
-    lengths: np.ndarray
-    samples: int
     tiles: list[TileLayout]
     first_ids: np.ndarray  # the first window id of each tile
-
-    def window_id(self, key: int, offset: int) -> int | None:
-        rank = int(self.keys.searchsorted(key))
-        return rank * ID_STRIDE + offset if rank < len(self.keys) and self.keys[rank] == key else None
 
 
 def _split_ranks(keys: np.ndarray, ends: np.ndarray, low: int, high: int, size: int) -> list[tuple[int, int]]:
@@ -70,69 +67,87 @@ def _split_ranks(keys: np.ndarray, ends: np.ndarray, low: int, high: int, size: 
     return _split_ranks(keys, ends, low, middle, size) + _split_ranks(keys, ends, middle, high, size)
 
 
-def _make_tiling(selections: list[Selection], where: Filter | None, size: int, overlap: int) -> Tiling:
-    keys = np.concatenate([selection.keys() for selection in selections])
-    order = keys.argsort(kind="stable")
-    keys = keys[order]
-    lengths = np.concatenate([selection.lengths() for selection in selections])[order]
+def _make_tiling(layout: Layout, where: Filter | None, spec: GridSpec | None, size: int, overlap: int) -> Tiling:
+    keys, lengths = layout.keys, layout.lengths
     ends = np.concatenate(([0], np.maximum(lengths, MIN_ROW_SAMPLES).cumsum()))
+    timed_ranks = np.array(list(layout.timed), np.int64)
     tiles = []
     for low, high in _split_ranks(keys, ends, 0, len(keys), size + overlap):
-        own_keys, first_key, longest = keys[low:high].copy(), int(keys[low]), int(lengths[low:high].max())
+        own_keys, longest = keys[low:high].copy(), int(lengths[low:high].max())
+        name = int(keys[low]), size, overlap, spec if np.ptp(timed_ranks.searchsorted([low, high])) else None
         if longest <= size + overlap:
             starts = np.concatenate(([0], lengths[low:high].cumsum()))
-            version = xxh3_128_intdigest(own_keys.tobytes() + starts.tobytes())
-            cache_key: Hashable = first_key, size, where if len(own_keys) > 1 else None
+            version: Hashable = xxh3_128_intdigest(own_keys.tobytes() + layout.stored_lengths[low:high].tobytes())
+            cache_key: Hashable = name, where if len(own_keys) > 1 else None
             tiles.append(TileLayout(low, own_keys, starts, 0, int(starts[-1]), longest, False, cache_key, version))
             continue
+        outlines = layout.timed[low].outlines if low in layout.timed else []
+        block_starts = np.cumsum([0, *(outline.points for outline in outlines)])
         for first in range(0, longest, size):
             count = min(size + overlap, longest - first)
-            cache_key = first_key, first, size, overlap
-            tiles.append(TileLayout(low, own_keys, np.array([0, count]), first, size, count, True, cache_key, count))
-    first_ids = np.array([tile.rank * ID_STRIDE + tile.first for tile in tiles])
-    return Tiling(keys, lengths, int(lengths.sum()), tiles, first_ids)
+            # Filling the piece's holes looks at one more overlap on each side.
+            reach = first - overlap, min(first + size + 2 * overlap, longest)
+            first_block = max(0, int(block_starts.searchsorted(reach[0])) - 1)
+            blocks = slice(first_block, int(block_starts.searchsorted(reach[1], "right")))
+            version = reach, *block_starts[blocks][:1].tolist(), *(outline.token for outline in outlines[blocks])
+            tiles.append(
+                TileLayout(low, own_keys, np.array([0, count]), first, size, count, True, (name, first), version)
+            )
+    return Tiling(tiles, np.array([tile.rank * ID_STRIDE + tile.first for tile in tiles]))
+
+
+def overlap_for(length: int, channels: int) -> int:
+    """Queries with the same overlap share their tiles."""
+    return max(min(TILE_SAMPLES, TILE_VALUES // channels) // 64, 1 << (length - 1).bit_length())
 
 
 class TileReader:
     """The tiles of one query, which selects at least one sequence, and its access to the file. Threads share it."""
 
-    def __init__(self, snapshot: Snapshot, where: Filter | None, length: int) -> None:
+    def __init__(self, snapshot: Snapshot, where: Filter | None, length: int, spec: GridSpec | None) -> None:
+        """`length` is that of the longest window. Without a spec, times play no part."""
         self.cache, self.connection, self.channels = snapshot.cache, snapshot.connection, snapshot.settings.channels
-        self.gap_limits: dict[int, Any] = {}  # of the long sequences, by rank, as `gaps` works them out
         self._connection_lock = threading.Lock()
-        size = min(TILE_SAMPLES, TILE_VALUES // self.channels)
-        overlap = max(size // 64, 1 << (length - 1).bit_length())
-        size = max(size, 4 * overlap)
+        self.overlap = overlap = overlap_for(length, self.channels)
+        self.spec = spec = spec and spec.up_to(overlap)
+        size = max(min(TILE_SAMPLES, TILE_VALUES // self.channels), 4 * overlap)
 
-        def tiling(where: Filter | None, priority: Priority) -> Tiling:
-            key = "tiling", where, overlap
-            return self.cache.get(
-                snapshot.commit,
-                key,
-                lambda: _make_tiling(snapshot.select(where), where, size, overlap),
-                priority=priority,
-            )
+        def cached(name: Hashable, where: Filter | None, make: Callable[[], Value]) -> Value:
+            priority = Priority.HIGH if where is None else Priority.PER_FILTER
+            return self.cache.get(snapshot.commit, (name, where, spec), make, priority=priority)
 
-        self.tiling = tiling(None, Priority.HIGH)
-        self.selected: np.ndarray | None = None  # a bool for each rank, if the tiling has rows that the filter fails
-        if where is not None:
-            selections = snapshot.select(where)
-            share = sum(selection.count for selection in selections) / len(self.tiling.keys)
-            if share < (MIN_SHARE_CACHED if self.fits_cache(self.channels) else MIN_SHARE_UNCACHED):
-                self.tiling = tiling(where, Priority.PER_FILTER)
-            else:
-                self.selected = np.zeros(len(self.tiling.keys), np.bool_)
-                for selection in selections:
+        def layout_of(where: Filter | None) -> Layout:
+            layout = cached("layout", where, lambda: lay_out(snapshot, snapshot.select(where), spec))
+            layout.check_size(length)
+            return layout
+
+        self.selected: np.ndarray | None = None  # a bool for each rank, if the layout has rows that the filter fails
+        if where is not None and self._shares_tiles(snapshot, where):
+            with suppress(InputError):  # which a row that the filter fails may have caused
+                self.layout = layout_of(None)
+                self.selected = np.zeros(len(self.layout.keys), np.bool_)
+                for selection in snapshot.select(where):
                     self.selected[self._ranks(snapshot, selection)[selection.positions()]] = True
+                where = None
+        self.layout = layout_of(where)
+        self.tiling = cached(("tiling", overlap), where, lambda: _make_tiling(self.layout, where, spec, size, overlap))
+
+    def _shares_tiles(self, snapshot: Snapshot, where: Filter) -> bool:
+        """Whether a filter is best applied to the tiles of all rows. Long rows have the same tiles under any filter."""
+
+        def count_samples() -> int:
+            return sum(int(selection.lengths().sum()) for selection in snapshot.select())
+
+        samples = self.cache.get(snapshot.commit, "samples", count_samples)
+        fits_cache = samples * self.channels * CACHED_BYTES_PER_VALUE <= self.cache.budget / 2
+        share = sum(selection.count for selection in snapshot.select(where)) / snapshot.count
+        are_short = samples <= snapshot.count * chunks.CHUNK_VALUES
+        return are_short and share >= (MIN_SHARE_CACHED if fits_cache else MIN_SHARE_UNCACHED)
 
     def _ranks(self, snapshot: Snapshot, selection: Selection) -> np.ndarray:
         """By position in a segment. Those of dead rows mean nothing."""
         segment = selection.segment
-        return self.cache.get(snapshot.commit, ("ranks", segment), lambda: self.tiling.keys.searchsorted(segment.keys))
-
-    def fits_cache(self, channels: int) -> bool:
-        """Whether all that is kept of the tiles takes at most half of the cache."""
-        return self.tiling.samples * channels * CACHED_BYTES_PER_VALUE <= self.cache.budget / 2
+        return self.cache.get(snapshot.commit, ("ranks", segment), lambda: self.layout.keys.searchsorted(segment.keys))
 
     def selected_in(self, layout: TileLayout) -> np.ndarray | None:
         """A bool for each sequence of a tile, or None if the query runs over all of them."""
@@ -147,15 +162,21 @@ class TileReader:
             threads.check_cancelled()  # it may be in another transaction by now
             return function(self.connection, *arguments)
 
-    def chunks(self, row: Row, start: int, stop: int) -> list[chunks.Chunk]:
-        return self.read(lambda connection: list(chunks.iter_chunks(connection, row, start, stop)))
+    def row(self, rank: int) -> Row:
+        return self.read(rows.fetch, [int(self.layout.keys[rank])])[0]
 
-    def times(self, row: Row, start: int, stop: int) -> Times:
-        """The times of samples `start` to `stop` of a row that has times."""
-        found = self.chunks(row, start, stop)
-        pieces = [chunk.ticks() for chunk in found]
-        ticks = np.concatenate([piece.ticks for piece in pieces])
-        return Times(ticks[start - found[0].start : stop - found[0].start], pieces[0].zone)
+    def grid(self, rank: int, row: Row) -> Grid:
+        """Of a row that has times."""
+        timed = self.layout.timed.get(rank)
+        return Grid(Recording(row, self.cache, self.read), self.spec or GridSpec(), timed.outlines if timed else None)
+
+
+class Filled(NamedTuple):
+    """The values of a tile of numbers."""
+
+    values: np.ndarray  # (size, channels) of any real type, with the missing ones filled in
+    is_missing: np.ndarray | None  # (points, channels), from `lead` points before the tile to some after it
+    lead: int = 0
 
 
 class Tile:
@@ -164,42 +185,111 @@ class Tile:
     def __init__(self, reader: TileReader, layout: TileLayout) -> None:
         self.reader, self.layout = reader, layout
         self.size = int(layout.starts[-1])
-        self.scanner_state: Any = None  # what a scanner keeps between its calls on this tile
+        self.first_id = layout.rank * ID_STRIDE + layout.first
+        self.stop_id = self.first_id + (len(layout.keys) - 1) * ID_STRIDE + self.size - int(layout.starts[-2])
         self._rows: list[Row] | None = None
-        self._values: Any = None
+        self._filled: Filled | None = None
+        self._state: tuple[Any, Any] = None, None
 
-    def cached(self, name: Hashable, make: Callable[[], Value], priority: Priority = Priority.NORMAL) -> Value:
-        """`make()`, kept between queries: for what follows from the tile's samples and `name` alone."""
-        return self.reader.cache.get(ROWS, (self.layout.cache_key, name), make, self.layout.version, priority)
+    def cached(
+        self, name: Hashable, make: Callable[[], Value], priority: Priority = Priority.NORMAL, variant: Hashable = None
+    ) -> Value:
+        """`make()`, kept between queries: for what follows from the tile and `name`. Only one `variant` is kept."""
+        layout = self.layout
+        return self.reader.cache.get(ROWS, (layout.cache_key, name), make, (layout.version, variant), priority)
 
-    def is_cached(self, name: Hashable) -> bool:
-        return self.reader.cache.peek(ROWS, (self.layout.cache_key, name), self.layout.version) is not None
+    def state_of(self, scanner: object, make: Callable[[], Value]) -> Value:
+        """`make()`, kept between one scanner's calls on this tile."""
+        if self._state[0] is not scanner:
+            self._state = scanner, make()
+        return self._state[1]
 
     def rows(self) -> list[Row]:
         if self._rows is None:
             self._rows = self.reader.read(rows.fetch, self.layout.keys.tolist())
         return self._rows
 
-    def values(self) -> Any:
-        """The samples end to end: a (size, channels) array of any real type, a str, or a list of tokens."""
-        if self._values is None:
-            priority = Priority.HIGH if len(self.layout.keys) > 64 else Priority.LOW  # many rows are slow to read
-            self._values = self.cached("values", self.read_values, priority)
-        return self._values
-
-    def read_values(self) -> Any:
-        """`values`, straight from the file: for a scanner that caches a form of its own."""
+    def symbols(self) -> Any:
+        """Those of all sequences end to end: a str, or a list of tokens."""
         found, first = self.rows(), self.layout.first
-        numeric = found[0].dtype not in ("text", "tokens")
+        pieces = [self.reader.read(chunks.read, row, first, first + self.size, False)[0] for row in found]
+        return codec.join(pieces if len({row.dtype for row in found}) == 1 else [*map(list, pieces)])
+
+    def values(self, keep: bool = True) -> np.ndarray:
+        """The points end to end, as (size, channels). `keep` is false for a scanner that caches a form of its own."""
+        return self._filled_values(keep).values
+
+    def _filled_values(self, keep: bool) -> Filled:
+        has_many_rows = len(self.layout.keys) > 64  # which are slow to read
+        if keep or has_many_rows:
+            priority = Priority.HIGH if has_many_rows else Priority.LOW
+            self._filled = self.cached("values", lambda: self._filled or self._fill(), priority)
+        self._filled = self._filled or self._fill()
+        return self._filled
+
+    def _read(self, first: int, stop: int) -> np.ndarray:
+        """The points of each sequence from `first` to `stop`, or to its end."""
+        reader, found, ranks = (
+            self.reader,
+            self.rows(),
+            range(self.layout.rank, self.layout.rank + len(self.layout.keys)),
+        )
+        is_gridded = reader.spec is not None and reader.spec.step is not None
+        gridded = [
+            is_gridded and rank in reader.layout.timed and not reader.layout.timed[rank].is_even for rank in ranks
+        ]
         alike = all(row.data is not None and row.dtype == found[0].dtype for row in found)
-        if numeric and alike and not self.layout.is_piece:
+        if alike and not any(gridded) and not self.layout.is_piece:
             data = b"".join([row.data for row in found])  # type: ignore[misc]
             return np.frombuffer(data, found[0].dtype).reshape(self.size, -1)
-        pieces = [self.reader.read(chunks.read, row, first, first + self.size, False)[0] for row in found]
-        if numeric:
-            pieces = [piece.reshape(len(piece), -1) for piece in pieces]
-            return pieces[0] if len(pieces) == 1 else np.concatenate(pieces)
-        return codec.join(pieces if len({row.dtype for row in found}) == 1 else [*map(list, pieces)])
+        pieces = []
+        for rank, row, has_grid in zip(ranks, found, gridded, strict=True):
+            own_stop = min(stop, int(reader.layout.lengths[rank]))
+            if has_grid:
+                pieces.append(reader.grid(rank, row).read(first, own_stop))
+            else:
+                pieces.append(reader.read(chunks.read, row, first, own_stop, False)[0].reshape(own_stop - first, -1))
+        return pieces[0] if len(pieces) == 1 else np.concatenate(pieces)
+
+    def _fill(self) -> Filled:
+        first, lead = self.layout.first, 0
+        values = self._read(first, first + self.size)
+        if values.dtype.kind != "f" or np.isfinite(values).all():
+            return Filled(values, None)
+        from tsindex.kernels.timeline.grid import fill_between
+
+        if self.layout.is_piece and not np.isfinite(values[[0, -1]]).all():
+            lead = min(first, self.reader.overlap)
+            values = self._read(first - lead, first + self.size + self.reader.overlap)
+        gap_offsets, gap_sizes = self.gaps(lead, len(values) - lead - self.size)
+        cuts = np.concatenate([[0, len(values)], self.layout.starts[1:-1], gap_offsets[np.isinf(gap_sizes)] + lead])
+        channels = values.T.astype(np.float64, order="C")
+        fill_between(channels, np.unique(cuts))
+        return Filled(channels.T[lead : lead + self.size].copy(), ~np.isfinite(values), lead)
+
+    def holes(self, channels: tuple[int, ...]) -> np.ndarray:
+        """The (start, stop) runs of points that are missing in one of these channels. They may reach past the tile."""
+
+        def find() -> np.ndarray:
+            _, is_missing, lead = self._filled_values(keep=False)
+            if is_missing is None:
+                return runs.NONE
+            mask: Any = is_missing[:, channels].any(axis=1)
+            borders = self.layout.starts[1:-1]
+            return runs.without(runs.of_mask(mask) - lead, borders, borders)
+
+        return self.cached(("holes", channels), find, Priority.HIGH) if channels else runs.NONE
+
+    def gaps(self, before: int = 0, after: int = 0) -> tuple[np.ndarray, np.ndarray]:
+        """The offsets that follow a gap, and the gaps' sizes: in the tile, and in some more points of a piece."""
+        ids, sizes = self.reader.layout.gap_ids, self.reader.layout.gap_sizes
+        own = slice(*ids.searchsorted([self.first_id - before, self.stop_id + after]))
+        return self.offsets(ids[own]), sizes[own]
+
+    def overlapping(self, id_runs: np.ndarray) -> np.ndarray:
+        """The parts in the tile of ascending (start, stop) runs of window ids, as offsets."""
+        own = id_runs[id_runs[:, 1].searchsorted(self.first_id, "right") : id_runs[:, 0].searchsorted(self.stop_id)]
+        return self.offsets(own.clip(self.first_id, self.stop_id))
 
     def channel(self, column: int) -> np.ndarray:
         """A float64 copy of one channel."""
@@ -209,10 +299,12 @@ class Tile:
     def window_ids(self, offsets: np.ndarray) -> np.ndarray:
         layout = self.layout
         if len(layout.keys) == 1:
-            return offsets + (layout.rank * ID_STRIDE + layout.first)
+            return offsets + self.first_id
         members = layout.starts.searchsorted(offsets, "right") - 1
         return (members + layout.rank) * ID_STRIDE + offsets - layout.starts[members]
 
     def offsets(self, window_ids: np.ndarray) -> np.ndarray:
         layout = self.layout
-        return layout.starts[window_ids // ID_STRIDE - layout.rank] + window_ids % ID_STRIDE - layout.first
+        if len(layout.keys) == 1:
+            return window_ids - self.first_id
+        return layout.starts[window_ids // ID_STRIDE - layout.rank] + window_ids % ID_STRIDE

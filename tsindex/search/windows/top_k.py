@@ -43,10 +43,15 @@ class Threshold(NamedTuple):
 
 
 class ExclusionTopK:
-    """The windows that may still be matches. Threads share it."""
+    """The windows that may still be matches. Threads share it.
 
-    def __init__(self, limit: ResultLimit, exclusion: int) -> None:
-        self.k, self.exclusion = limit.k, exclusion
+    There is an exclusion for each length of window. The ids here count in lengths: a window's id times their number,
+    plus the index of its own.
+    """
+
+    def __init__(self, limit: ResultLimit, exclusions: list[int]) -> None:
+        self.k, self._exclusions = limit.k, np.array(exclusions)
+        self.exclusion = exclusion = max(exclusions)
         self.threshold = Threshold(limit.max_distance, MAX_INT)
         self._exact = [NO_WINDOWS]  # windows with exact distances: those that set the threshold, and then newer ones
         self._newer_count = 0
@@ -54,7 +59,7 @@ class ExclusionTopK:
         self._count = 0  # of the candidates
         self._count_after_pruning = 0
         # This many windows can truly be within the threshold. More than that are ties, or have loose bounds.
-        self._capacity = max(MIN_CAPACITY, 8 * limit.k * (exclusion + 1)) if limit.k else math.inf
+        self._capacity = max(MIN_CAPACITY, 8 * limit.k * (exclusion + 1) * len(exclusions)) if limit.k else math.inf
         self._lock = threading.Lock()
 
     @property
@@ -74,7 +79,7 @@ class ExclusionTopK:
         """The indexes, ascending, of up to 2k well-spaced windows that would lower the threshold the most."""
         if not self.k:
             return NO_WINDOWS.ids
-        best = greedy.local_best(windows.ids, windows.bounds, 2 * self.exclusion + 1)
+        best = greedy.local_best(windows.ids, windows.bounds, (2 * self.exclusion + 1) * len(self._exclusions))
         if len(best) <= 2 * self.k:
             return best
         bounds = windows.bounds[best]
@@ -93,12 +98,19 @@ class ExclusionTopK:
                 return
             known = concatenate(self._exact)
             order = known.bounds.argsort(kind="stable")
-            picks, _ = greedy.greedy_pick(known.ids, known.exact, order, 2 * self.exclusion, 0, self.k, 1)
+            spacings = np.full_like(self._exclusions, 2 * self.exclusion)
+            picks, _ = greedy.greedy_pick(known.ids, known.exact, order, spacings, 0, self.k, 1)
             if len(picks) == self.k:
                 worst = Threshold(float(known.bounds[picks[-1]]), int(known.ids[picks[-1]]))
                 self.threshold = min(self.threshold, worst)
             self._exact = [self.prune(known)]
             self._newer_count = 0
+
+    def lower_to(self, distance: float) -> None:
+        """For a distance within which k well-spaced windows are known to lie."""
+        if distance < self.threshold.distance:
+            with self._lock:
+                self.threshold = min(self.threshold, Threshold(distance, MAX_INT))
 
     def has_room(self, count: int) -> bool:
         """Whether this many more candidates can wait for their exact distances."""
@@ -125,7 +137,7 @@ class ExclusionTopK:
         while True:
             order = windows.bounds.argsort(kind="stable")
             picks, unmeasured = greedy.greedy_pick(
-                windows.ids, windows.exact, order, self.exclusion, spacing, k, min(quota, MAX_INT)
+                windows.ids, windows.exact, order, self._exclusions, spacing, k, min(quota, MAX_INT)
             )
             if not len(unmeasured):
                 return windows.take(picks)

@@ -1,0 +1,122 @@
+"""The selected sequences as `find` compares them: how many points each has on its grid, and where the gaps are.
+
+A point is named by its *window id*: its sequence's rank in the layout, times ID_STRIDE, plus its offset in that
+sequence's grid. A window has the id of its first point. Ties go to the lower id.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tsindex import limits
+from tsindex.errors import InputError, hint
+from tsindex.kernels.timeline import MIN_SAMPLES
+from tsindex.records import Id
+from tsindex.segments.segment import Selection
+from tsindex.segments.snapshot import Snapshot
+from tsindex.store import rows
+from tsindex.store.clocks import keys_with_times
+from tsindex.timeline.grid import Grid, Outline
+from tsindex.timeline.placement import NO_IRREGULARITIES, GridSpec, Irregularities
+from tsindex.timeline.recording import Recording
+
+ID_STRIDE = 1 << 33  # more than the longest sequence plus twice the widest exclusion zone
+OUTLINE_BYTES = 600
+
+
+class Timed(NamedTuple):
+    """A sequence that has times."""
+
+    id: Id
+    clock: str  # of its points
+    outlines: list[Outline]
+
+    @property
+    def is_even(self) -> bool:
+        return all(outline.even_step is not None for outline in self.outlines)
+
+    @property
+    def memory_bytes(self) -> int:
+        return OUTLINE_BYTES * len(self.outlines)
+
+
+class Layout(NamedTuple):
+    keys: np.ndarray  # of the sequences, ascending. A sequence's *rank* is its index here
+    stored_lengths: np.ndarray
+    lengths: np.ndarray  # in points
+    timed: dict[int, Timed]  # by rank
+    gap_ids: np.ndarray  # as in `Irregularities`, with window ids for points
+    gap_sizes: np.ndarray
+    coarse: np.ndarray
+
+    def too_coarse(self, length: int) -> np.ndarray:
+        """The (start, stop) ids of the stretches where a window of this length spans too few samples."""
+        return self.coarse[self.coarse[:, 2] > max_sample_spacing(length), :2]
+
+    def check_size(self, length: int) -> None:
+        """Refuse grids that would take far longer to scan than the samples that they come from."""
+        if not self.timed:
+            return
+        added = np.maximum(self.lengths - self.stored_lengths, 0).astype(np.float64)
+        left_out = self.too_coarse(length)
+        total = added.sum() - (left_out[:, 1] - left_out[:, 0]).sum()
+        if total > limits.GRID_POINTS or self.lengths.max() > 2 * limits.LENGTH:
+            raise InputError(
+                f"on a grid of the query's step, {self.timed[int(added.argmax())].id!r} has "
+                f"{self.lengths[added.argmax()]:,} points, and a grid may add {limits.GRID_POINTS:,} to the stored "
+                "samples; give a query with a longer step, fewer recordings, or ",
+                hint(by="sample"),
+            )
+
+
+def max_sample_spacing(length: int) -> float:
+    """The most points from one sample to the next at which a window of this length holds a shape."""
+    return max(2, length / MIN_SAMPLES)
+
+
+def _timed_rows(snapshot: Snapshot, selection: Selection, spec: GridSpec) -> dict[int, Timed]:
+    """By key."""
+    segment, connection = selection.segment, snapshot.connection
+    timed_keys = snapshot.cache.get(segment, "timed keys", lambda: keys_with_times(connection, segment.keys))
+
+    def outline() -> dict[int, Timed]:
+        found = {}
+        longest = selection.length_range()[1] * snapshot.settings.channels
+        for batch in rows.scan(connection, np.intersect1d(timed_keys, selection.keys(), True), longest):
+            for row in batch:
+                recording = Recording.of(row, snapshot.cache, connection)
+                grid = Grid(recording, spec)
+                found[row.key] = Timed(row.id, grid.clock, grid.outlines)
+        return found
+
+    key: Any = "outlines", spec
+    return snapshot.for_selection(selection, key, None, outline) if len(timed_keys) else {}
+
+
+def lay_out(snapshot: Snapshot, selections: list[Selection], spec: GridSpec | None) -> Layout:
+    """Without a spec, times play no part."""
+    keys = np.concatenate([selection.keys() for selection in selections])
+    order = keys.argsort(kind="stable")
+    keys = keys[order]
+    stored_lengths = np.concatenate([selection.lengths() for selection in selections])[order]
+    by_key: dict[int, Timed] = {}
+    has_gaps = False
+    if spec:
+        has_gaps = spec.max_gap is not None or not snapshot.settings.symbolic
+        for selection in selections:
+            by_key |= _timed_rows(snapshot, selection, spec)
+    timed_keys = sorted(by_key)
+    timed = {rank: by_key[key] for rank, key in zip(keys.searchsorted(timed_keys).tolist(), timed_keys, strict=True)}
+
+    lengths, irregular = stored_lengths.copy(), [NO_IRREGULARITIES]
+    for rank, sequence in timed.items():
+        length = 0
+        for outline in sequence.outlines:
+            points, sizes, coarse = outline.irregularities
+            if has_gaps and (len(points) or len(coarse)):
+                first_id = rank * ID_STRIDE + min(length, ID_STRIDE)
+                irregular.append(Irregularities(points + first_id, sizes, coarse + np.array([first_id, first_id, 0])))
+            length += outline.points
+        lengths[rank] = min(length, 1 << 62)
+    gap_ids, gap_sizes, coarse = map(np.concatenate, zip(*irregular, strict=True))
+    return Layout(keys, stored_lengths, lengths, timed, gap_ids, gap_sizes, coarse)

@@ -1,0 +1,149 @@
+"""The quick Euclidean bounds: MASS in float32, for several queries at once. It keeps nothing for a length."""
+
+import math
+import threading
+from collections import defaultdict
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from tsindex.kernels import threads
+from tsindex.kernels.windows import fft, mass32
+from tsindex.kernels.windows.mass32 import BLOCKS, Queries, Workspace
+from tsindex.represent import preprocess
+from tsindex.search.candidates import ThreadHeaps
+from tsindex.search.windows.scanner import Request, Screen, Screened
+from tsindex.search.windows.tiles import Tile
+from tsindex.store.parts import aligned
+
+if TYPE_CHECKING:
+    from tsindex.search.windows.euclidean import EuclideanScanner
+
+MAX_LENGTH = 1 << 14  # a longer window differs so little from its neighbours that float32 confuses them
+MIN_SIZE = 128  # of an FFT
+MAX_QUERIES = 16  # in one call of the kernel, each of which may list every window of the tile
+MAX_HEAP = 4096  # with a larger k the kernel keeps no threshold of its own
+PADDING = 2 * MAX_LENGTH  # the largest FFT
+
+
+class Float32Samples(NamedTuple):
+    """Channels of a tile as (values − center) / unit. Where windows are normalised, each sequence has its own scale."""
+
+    samples: np.ndarray  # (channels, size + padding)
+    centers: np.ndarray
+    unit: float
+
+
+def _float32_samples(tile: Tile, channels: tuple[int, ...], normalize: bool) -> Float32Samples:
+    values = tile.values(keep=False)
+    samples = np.empty((len(channels), tile.size + _largest_size(tile.reader.overlap)), np.float32)
+    samples[:, tile.size :] = 0
+    columns = (np.ascontiguousarray(values[:, column], np.float64) for column in channels)
+    if normalize:
+        for series, out in zip(columns, samples, strict=True):
+            threads.check_cancelled()
+            mass32.each_to_float32(np.require(series, requirements="W"), tile.layout.starts, out, out.view(np.int32))
+        return Float32Samples(samples, np.zeros(len(channels)), 1.0)
+    scales = np.array([mass32.robust_scale(tile.channel(column)) for column in channels])
+    unit = float(scales[:, 1].max())
+    for column, center, out in zip(channels, scales[:, 0], samples, strict=True):
+        mass32.to_float32(tile.channel(column), center, unit, out, out.view(np.int32))
+    return Float32Samples(samples, scales[:, 0], unit)
+
+
+def _largest_size(overlap: int) -> int:
+    return max(MIN_SIZE, min(2 * overlap, PADDING))
+
+
+def _fft_size(length: int, overlap: int) -> int:
+    """3 to 6 lengths waste little on the overlap of blocks. Past 4,096 points, staying in the cache counts for more."""
+    size = 1 << (3 * length - 1).bit_length()
+    if size > 2048:
+        size = max(2048, 1 << (3 * length // 2 - 1).bit_length())
+    return min(max(MIN_SIZE, size), _largest_size(overlap))
+
+
+class _Group:
+    """Scanners that share the transforms of the samples, and neighbours of one length the windows' moments too."""
+
+    def __init__(self, scanners: list["EuclideanScanner"], rows: list[int], size: int, spacings: list[int]) -> None:
+        self.rows, self.channels, self.normalize = rows, scanners[0].channels, scanners[0].normalize
+        self.twiddles, frequencies = fft.tables(size)
+        spectra = np.empty((len(scanners), len(self.channels), size), np.complex64)
+        for spectrum, scanner in zip(spectra, scanners, strict=True):
+            normalized = preprocess.preprocess(scanner.query.T[None], None, True)[0]
+            spectrum[:] = np.fft.ifft(normalized / math.sqrt(scanner.length), size)[:, frequencies]
+        lengths = np.array([scanner.length for scanner in scanners])
+        self.hop = size - int(lengths.max()) + 1
+        self._means, self._deviations = np.array([scanner.moments for scanner in scanners]).transpose(2, 0, 1).copy()
+        self._queries = Queries(
+            spectra.view(np.float32).reshape(*spectra.shape, 2), lengths, self._means, self._deviations,
+            np.sqrt(2.0 * lengths), np.empty(0), np.array(spacings), np.array(rows), np.empty(0), np.empty(0),
+            self.normalize,
+        )  # fmt: skip
+
+    def queries(self, samples: Float32Samples, requests: list[Request]) -> Queries:
+        runs = [request.runs for request in requests]
+        queries = self._queries._replace(
+            max_distances=np.array([request.threshold for request in requests]),
+            runs=runs[0] if len(runs) == 1 else np.concatenate(runs),
+            first_runs=np.array([0, *map(len, runs)]).cumsum(),
+        )
+        if self.normalize:
+            return queries
+        with np.errstate(over="ignore", invalid="ignore"):
+            return queries._replace(
+                means=(self._means * 0.5 - samples.centers * 0.5) / (samples.unit * 0.5),
+                norms=self._deviations / samples.unit * np.sqrt(queries.lengths)[:, None],
+                scales=np.full(len(requests), samples.unit),
+            )
+
+
+class Mass32(Screen):
+    def __init__(self, scanners: dict[int, "EuclideanScanner"], k: int, spacings: list[int], overlap: int) -> None:
+        self._scanners = scanners
+        self._heaps = ThreadHeaps(np.full(len(spacings), math.inf), k if k <= MAX_HEAP else 0)
+        self._workspaces: dict[int, Workspace] = {}  # by thread
+        alike = defaultdict(list)
+        for row, scanner in sorted(scanners.items(), key=lambda item: item[1].length):
+            alike[_fft_size(scanner.length, overlap), scanner.channels].append(row)
+        self._groups = []
+        for (size, channels), rows in alike.items():
+            for span in threads.spans(len(rows), MAX_QUERIES if len(channels) == 1 else 1):
+                own = rows[span]
+                self._groups.append(_Group([scanners[row] for row in own], own, size, [spacings[row] for row in own]))
+
+    def _workspace(self) -> Workspace:
+        if (thread := threading.get_ident()) not in self._workspaces:
+            size = 4 * max(len(group.twiddles) for group in self._groups)
+            # The odd length keeps the arrays' lanes out of the same sets of the processor's cache.
+            samples, *others = aligned((8, (size + 5) * BLOCKS), np.float32, np.empty)
+            self._workspaces[thread] = Workspace._make([samples, samples.view(np.int32), *others])
+        return self._workspaces[thread]
+
+    def __call__(self, tile: Tile, requests: list[Request]) -> dict[int, Screened]:
+        screened = {}
+        for group in self._groups:
+            threads.check_cancelled()
+            found = self._bound(tile, group, [requests[row] for row in group.rows])
+            if len(group.rows) > 1:
+                found = found.take(found["query"].argsort(kind="stable"))
+            cuts = found["query"].searchsorted(np.arange(len(group.rows) + 1)).tolist()
+            for row, start, stop in zip(group.rows, cuts, cuts[1:], strict=False):
+                threshold = float(self._heaps.thresholds[row])
+                own, least = found[start:stop], min(threshold, requests[row].threshold)
+                bounds = self._scanners[row].refined(tile, own["offset"], own["lower"], own["upper"], least)
+                screened[row] = Screened(*bounds, threshold)
+        return screened
+
+    def _bound(self, tile: Tile, group: _Group, requests: list[Request]) -> np.ndarray:
+        if not any(len(request.runs) for request in requests):
+            return np.empty(0, mass32.WINDOW)
+        key = group.channels, group.normalize
+        samples = tile.cached(("float32", *key), lambda: _float32_samples(tile, *key))
+        queries = group.queries(samples, requests)
+        runs = queries.runs if len(requests) == 1 else queries.runs[queries.runs[:, 0].argsort()]
+        starts, stop = mass32.block_starts(runs, group.hop), tile.layout.windows_stop
+        return mass32.bound_windows(
+            samples.samples, starts, stop, queries, group.twiddles, self._workspace(), self._heaps.mine()
+        )

@@ -1,0 +1,330 @@
+"""A recording as the series of *points* that `find` compares. It is derived, and worked out one block at a time."""
+
+from collections.abc import Callable, Iterator
+from functools import cached_property
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tsindex.kernels import threads
+from tsindex.kernels.timeline import REACH
+from tsindex.segments.cache import Priority
+from tsindex.store import chunks
+from tsindex.timeline import placement
+from tsindex.timeline.placement import NO_IRREGULARITIES, GridSpec, Irregularities, Placement
+from tsindex.timeline.recording import Recording, Samples
+
+CONTEXT = REACH + 2  # samples on each side of a block that decide how its own are placed
+PROBES = 1024  # points whose times are looked at in one round of a search
+
+
+class Outline(NamedTuple):
+    """What is kept of a block while its Placement is not needed."""
+
+    points: int
+    earliest: Any  # of the points' times; None without a point
+    latest: Any
+    even_step: Any  # if each sample is one point, and all steps are this
+    irregularities: Irregularities
+    is_settled: bool  # whether appending leaves the block as it is
+    token: object  # for what is derived from this very object
+
+
+class Grid:
+    """One recording under one GridSpec. Offsets and points count from the oldest sample, where the spec has a step."""
+
+    def __init__(self, recording: Recording, spec: GridSpec, outlines: list[Outline] | None = None) -> None:
+        self.recording, self.spec = recording, spec.for_clock(recording.dtype)
+        self._placements: dict[int, tuple[Placement, Irregularities, bool]] = {}  # of a short recording
+        self.outlines = outlines or [self._outline(number) for number in range(self._block_count)]
+
+    @property
+    def _block_count(self) -> int:
+        return -(-self.recording.length // self.recording.block_length)
+
+    @cached_property
+    def starts(self) -> np.ndarray:
+        """The first point of each block, and last the number of points."""
+        return np.cumsum([0, *(outline.points for outline in self.outlines)])
+
+    @property
+    def clock(self) -> str:
+        """The type and the zone of the points' times, as in `Times.clock`."""
+        return f"{self.spec.tick_type(self.recording.dtype)} {self.recording.zone or ''}".strip()
+
+    @property
+    def is_reversed(self) -> bool:
+        return self.spec.step is not None and self.recording.is_newest_first
+
+    def _samples(self, start: int, stop: int) -> Samples:
+        length = self.recording.length
+        if not self.is_reversed:
+            return self.recording.stored(start, stop)
+        samples = self.recording.stored(length - min(stop, length), length - start).take(slice(None, None, -1))
+        return samples._replace(offsets=length - 1 - samples.offsets)
+
+    @property
+    def _drops_empty_samples(self) -> bool:
+        return self.spec.step is not None and self.spec.max_gap is None
+
+    def _present(self, start: int, stop: int) -> Samples:
+        samples = self._samples(start, stop)
+        return samples.present(self.spec.channels) if self._drops_empty_samples else samples
+
+    def _neighbours(self, offset: int, forward: bool) -> Iterator[Samples]:
+        """The samples after an offset or before it, piece by piece from the nearest."""
+        size, length = CONTEXT, self.recording.length
+        while offset < length if forward else offset > 0:
+            threads.check_cancelled()
+            start, stop = (offset, offset + size) if forward else (max(0, offset - size), offset)
+            yield self._present(start, stop)
+            offset, size = stop if forward else start, self.recording.block_length
+
+    def _context(self, offset: int, forward: bool) -> list[Samples]:
+        pieces: list[Samples] = []
+        wanted = CONTEXT
+        for piece in self._neighbours(offset, forward):
+            pieces.append(piece.take(slice(wanted) if forward else slice(-wanted, None)))
+            if not (wanted := wanted - len(pieces[-1].ticks)):
+                break
+        return pieces if forward else pieces[::-1]
+
+    def _cached(self, name: str, number: int, make: Callable[[], Any], priority: Priority) -> Any:
+        """`make()`, whose item `is_settled` or last item tells whether it outlasts an append."""
+        recording = self.recording
+        if recording.row.data is not None:
+            return make()
+        key, traits = (name, number, self.spec), recording.traits
+        settled = traits.sampling, traits.is_newest_first, recording.length * self.is_reversed
+        found = recording.peek(key, settled) or recording.cached(key, make, recording.length, priority)
+        is_settled = found.is_settled if isinstance(found, Outline) else found[-1]
+        return recording.cached(key, lambda: found, settled, priority) if is_settled else found
+
+    def _place(self, number: int) -> tuple[Placement, Irregularities, bool]:
+        def place() -> tuple[Placement, Irregularities, bool]:
+            start = number * self.recording.block_length
+            stop = start + self.recording.block_length
+            own = self._present(start, stop)
+            if not len(own.ticks):
+                return Placement(own.offsets, own.ticks, np.zeros(1, np.int64), None), NO_IRREGULARITIES, False
+            before, after = self._context(start, False), self._context(stop, True)
+            first = sum(len(piece.ticks) for piece in before)
+            method = placement.one_to_one if self.spec.step is None else placement.in_time
+            samples = Samples.joined([*before, own, *after])
+            found = method(self.recording, self.spec, samples, slice(first, first + len(own.ticks)))
+            # Where times repeat, the step of the whole recording stands in for the local rate.
+            has_repeats = bool((samples.ticks[1:] == samples.ticks[:-1]).any())
+            return *found, len(samples.ticks) - first - len(own.ticks) == CONTEXT and not has_repeats
+
+        if number not in self._placements:
+            self._placements = {number: self._cached("placement", number, place, Priority.LOW)}
+        return self._placements[number]
+
+    def _outline(self, number: int) -> Outline:
+        def outline() -> Outline:
+            threads.check_cancelled()
+            if even := self._even_outline(number):
+                return even
+            placed, irregularities, is_settled = self._place(number)
+            count = int(placed.points[-1])
+            found = Outline(count, None, None, None, irregularities, is_settled, object())
+            if not count:
+                return found
+            ends = _stretches(found) - [0, 1]
+            times = self._times_of(placed, ends.ravel())
+            return found._replace(earliest=times.min(), latest=times.max())
+
+        return self._cached("outline", number, outline, Priority.HIGH)
+
+    def _even_outline(self, number: int) -> Outline | None:
+        """For a block whose packed times show that its samples are its points, with no gap."""
+        recording, spec = self.recording, self.spec
+        start = number * recording.block_length
+        count = min(recording.block_length, recording.length - start)
+        if (start and count < CONTEXT) or (recording.row.data is None and recording.is_newest_first):
+            return None
+        found = recording.chunks(start, start + count + 1)
+        pair = chunks.first_step(found)
+        if pair is None or pair[1] <= pair[0] or (pair.dtype.kind == "M" and np.datetime_data(pair.dtype)[0] in "YM"):
+            return None
+        step = pair[1] - pair[0]
+        if spec.max_gap is not None or (spec.step is not None and spec.step != step):
+            return None
+        has_floats = self._drops_empty_samples and "f" in recording.row.dtype
+        if has_floats and not all(np.isfinite(chunk.values()).all() for chunk in found):
+            return None
+        first = pair[0].astype(spec.tick_type(pair.dtype))
+        is_settled = start + count < recording.length
+        return Outline(count, first, first + (count - 1) * step, step, NO_IRREGULARITIES, is_settled, object())
+
+    def _times_of(self, placed: Placement, points: np.ndarray) -> np.ndarray:
+        if placed.kinds is None:
+            return placed.ticks[points]
+        from tsindex.kernels.timeline.grid import MEAN, OUTAGE, OWN
+
+        samples = placed.points.searchsorted(points, "right") - 1
+        ticks, kinds, later = placed.ticks[samples], placed.kinds[samples] % OUTAGE, points - placed.points[samples]
+        positions = placement.positions_of(ticks, placed.origin, self.spec)
+        on_grid = np.where(kinds == MEAN, np.floor(positions), np.ceil(positions)).astype(np.int64)
+        return np.where(kinds == OWN, ticks, placed.origin + on_grid * self.spec.step) + later * self.spec.step
+
+    def _block_times(self, number: int, points: np.ndarray) -> np.ndarray:
+        outline = self.outlines[number]
+        if outline.even_step is not None:
+            return outline.earliest + points * outline.even_step
+        return self._times_of(self._place(number)[0], points)
+
+    def _by_block(self, points: np.ndarray, work: Callable[[int, np.ndarray], np.ndarray]) -> np.ndarray:
+        if len(self.outlines) == 1:
+            return work(0, points)
+        numbers = self.starts.searchsorted(points, "right") - 1
+        order = numbers.argsort(kind="stable")
+        cuts = [0, *(np.flatnonzero(np.diff(numbers[order])) + 1).tolist(), len(order)]
+        local, numbers = (points - self.starts[numbers])[order], numbers[order].tolist()
+        return np.concatenate([work(numbers[low], local[low:high]) for low, high in pairwise(cuts)])[order.argsort()]
+
+    def times(self, points: np.ndarray) -> np.ndarray:
+        """The ticks of some points, of which there is at least one."""
+        return self._by_block(points, self._block_times)
+
+    def stored_ranges(self, firsts: np.ndarray, lasts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The offsets and the lengths of the stored samples that give the points from each first to its last."""
+
+        def offsets(number: int, points: np.ndarray, is_first: bool) -> np.ndarray:
+            if self.outlines[number].even_step is not None:
+                return points + number * self.recording.block_length
+            from tsindex.kernels.timeline.grid import MEAN, OUTAGE
+
+            placed = self._place(number)[0]
+            samples = placed.points.searchsorted(points, "right") - 1
+            if is_first and placed.kinds is not None:
+                is_mean = placed.kinds[samples] % OUTAGE == MEAN
+                samples = np.where(is_mean, np.minimum(samples, placed.points.searchsorted(points)), samples)
+            return placed.offsets[samples]
+
+        if self.is_as_stored:
+            return firsts, lasts - firsts + 1
+        low = self._by_block(firsts, lambda number, points: offsets(number, points, True))
+        high = self._by_block(lasts, lambda number, points: offsets(number, points, False))
+        return self.recording.length - 1 - high if self.is_reversed else low, high - low + 1
+
+    def point_of(self, offset: int) -> int:
+        """The point that a stored sample falls on, or the next."""
+        if self.spec.step is None:
+            return offset
+        offset = self.recording.length - 1 - offset if self.is_reversed else offset
+        number, within = divmod(offset, self.recording.block_length)
+        if self.outlines[number].even_step is None:
+            placed = self._place(number)[0]
+            within = placed.points[placed.offsets.searchsorted(offset)]
+        return int(self.starts[number] + within)
+
+    @property
+    def is_as_stored(self) -> bool:
+        """Whether it is known that each sample is one point."""
+        return self.spec.step is None or all(outline.even_step is not None for outline in self.outlines)
+
+    def read(self, first: int, stop: int) -> np.ndarray:
+        """The (points, channels) values from `first` to `stop`, with NaN where they are missing."""
+        starts, recording = self.starts, self.recording
+        # A mean may begin in earlier blocks, which then end at its point.
+        numbers = range(max(0, int(starts.searchsorted(first)) - 1), int(starts[:-1].searchsorted(stop)))
+        if self.is_as_stored:
+            return recording.values(first, stop)
+        out = np.full((stop - first, recording.row.channels or 1), np.nan)
+        seen = np.zeros(out.shape)
+        for number in numbers:
+            threads.check_cancelled()
+            shift = int(starts[number]) - first
+            if self.outlines[number].even_step is None:
+                self._emit(self._place(number)[0], shift, out, seen)
+                continue
+            low, high = max(0, -shift), min(self.outlines[number].points, len(out) - shift)
+            if low < high:
+                start = number * recording.block_length
+                out[low + shift : high + shift] = recording.values(start + low, start + high)
+        return out
+
+    def _emit(self, placed: Placement, shift: int, out: np.ndarray, seen: np.ndarray) -> None:
+        from tsindex.kernels.timeline import grid
+
+        low = max(0, int(placed.points.searchsorted(-shift)) - 1)
+        high = min(len(placed.offsets), int(placed.points.searchsorted(len(out) - shift)))
+        if placed.kinds is None or low >= high:
+            return
+        offsets = placed.offsets[low : high + 1]
+        start, stop = int(offsets[0]), int(offsets[-1]) + 1
+        values = self._samples(start, stop).values if self.is_reversed else self.recording.values(start, stop)
+        values = np.concatenate(
+            [values if len(offsets) == stop - start else values[offsets - start], placed.next_values], dtype=np.float64
+        )
+        if self.recording.sampling == "changes" and not np.isfinite(values).all():
+            values = self._held(values, start)
+        positions = placement.positions_of(placed.ticks[low : high + 1], placed.origin, self.spec)
+        grid.emit(values, positions, placed.points[low : high + 1] + shift, placed.kinds[low:high], out, seen)
+
+    def _held(self, values: np.ndarray, start: int) -> np.ndarray:
+        """The values from offset `start`, with each channel's last value in its empty cells."""
+        values = _forward_filled(values)
+        channels = list(self.spec.channels)
+        for earlier in self._neighbours(start, False):
+            if np.isfinite(values[0, channels]).all():
+                break
+            if len(earlier.ticks):
+                values = np.where(np.isfinite(values), values, _forward_filled(earlier.values)[-1])
+        return values
+
+    def points_within(self, earliest: Any, latest: Any) -> list[tuple[int, int]]:
+        """The runs of points whose times lie between two ticks, inclusive. None is no limit."""
+        runs: list[tuple[int, int]] = []
+        for number, outline in enumerate(self.outlines):
+            overlap = overlap_of(outline, earliest, latest)
+            stretches = _stretches(outline).tolist() if overlap == "part" else [(0, outline.points)] if overlap else []
+            for low, high in stretches:
+                if overlap == "part":
+                    low, high = self._search(number, low, high, earliest, latest)
+                low, high = low + int(self.starts[number]), high + int(self.starts[number])
+                if low < high:
+                    runs.append((runs.pop()[0] if runs and runs[-1][1] == low else low, high))
+        return runs
+
+    def _search(self, number: int, low: int, high: int, earliest: Any, latest: Any) -> tuple[int, int]:
+        """`points_within` for a stretch of a block in which time runs one way."""
+
+        def first_where(has_passed: Callable[[np.ndarray], np.ndarray]) -> int:
+            left, right = low, high
+            while left < right:
+                probes = np.arange(left, right, -(-(right - left) // PROBES))
+                before = len(probes) - int(np.count_nonzero(has_passed(self._block_times(number, probes))))
+                left = int(probes[before - 1]) + 1 if before else left
+                right = int(probes[before]) if before < len(probes) else right
+            return left
+
+        if self.spec.step is None and self.outlines[number].even_step is None and self.recording.is_newest_first:
+            start = low if latest is None else first_where(lambda times: times <= latest)
+            return start, high if earliest is None else first_where(lambda times: times < earliest)
+        start = low if earliest is None else first_where(lambda times: times >= earliest)
+        return start, high if latest is None else first_where(lambda times: times > latest)
+
+
+def overlap_of(outline: Outline, earliest: Any, latest: Any) -> str | None:
+    """Whether "all" of a block's points may lie between two ticks, or "part" of them, or none."""
+    if not outline.points or (earliest is not None and outline.latest < earliest):
+        return None
+    if latest is not None and outline.earliest > latest:
+        return None
+    is_cut = (earliest is not None and outline.earliest < earliest) or (latest is not None and outline.latest > latest)
+    return "part" if is_cut else "all"
+
+
+def _stretches(outline: Outline) -> np.ndarray:
+    """The (start, stop) of the points between the breaks of a block."""
+    points, sizes, _ = outline.irregularities
+    edges = np.unique(np.concatenate([[0, outline.points], points[np.isinf(sizes)]]))
+    return np.stack([edges[:-1], edges[1:]], axis=1)
+
+
+def _forward_filled(values: np.ndarray) -> np.ndarray:
+    rows = np.maximum.accumulate(np.isfinite(values) * np.arange(len(values))[:, None], axis=0)
+    return np.take_along_axis(values, rows, axis=0)
