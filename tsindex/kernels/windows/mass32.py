@@ -11,7 +11,19 @@ import numpy as np
 
 from tsindex.kernels.compiler import inner_kernel, kernel
 from tsindex.kernels.heap import TopK, offer, with_room
-from tsindex.kernels.simd import absolute, convert, load, maximum, minimum, root, select, splat, store, transpose
+from tsindex.kernels.simd import (
+    absolute,
+    convert,
+    load,
+    maximum,
+    minimum,
+    prefetch,
+    root,
+    select,
+    splat,
+    store,
+    transpose,
+)
 from tsindex.kernels.windows import fft
 
 BLOCKS = fft.POINT
@@ -115,9 +127,11 @@ def _transform(series: np.ndarray, starts: np.ndarray, twiddles: np.ndarray, wor
     """Take the blocks from `starts` into the lanes, and fill their spectra, centers, energies and errors."""
     size, blocks = 4 * len(twiddles), work.blocks
     for block in range(BLOCKS):
-        blocks[CENTER + block] = series[starts[block] + size // 2]
+        blocks[CENTER + block] = series[starts[block] + fft.WIDTH]
     center, energy = load(blocks, CENTER, BLOCKS), splat(np.float32(0), BLOCKS)
     for first in range(0, size, fft.WIDTH):
+        for block in range(BLOCKS):  # the processor does not follow so many streams by itself
+            prefetch(series, starts[block] + first + 4 * fft.WIDTH)
         transpose(series[first:], starts, work.samples[first * BLOCKS :], BLOCKS)
         transpose(series[first:], starts[fft.WIDTH :], work.samples[first * BLOCKS + fft.WIDTH :], BLOCKS)
         for at in range(first * BLOCKS, (first + fft.WIDTH) * BLOCKS, BLOCKS):

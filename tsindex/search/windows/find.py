@@ -22,7 +22,7 @@ from tsindex.search.windows.layout import ID_STRIDE
 from tsindex.search.windows.options import FindOptions
 from tsindex.search.windows.scan import Variant, WindowScan
 from tsindex.search.windows.scanner import WindowScanner
-from tsindex.search.windows.selected import SelectedWindows, WindowAccount
+from tsindex.search.windows.selected import SelectedWindows
 from tsindex.search.windows.tiles import overlap_for
 from tsindex.search.windows.timed_query import Basis, Proposal
 from tsindex.search.windows.top_k import WindowCandidates
@@ -93,7 +93,7 @@ def _variants(selected: SelectedWindows, query: Query, deviation: float, options
         variants.append(
             Variant(
                 scanner=_scanner(query._replace(values=resampled)),
-                account=WindowAccount(selected, window_filter),
+                account=selected.account(window_filter),
                 exclusion=length - 1 if options.exclusion is None else options.exclusion,
                 factor=math.sqrt(len(values) / length),
             )

@@ -129,11 +129,12 @@ class Mass32(Screen):
             if len(group.rows) > 1:
                 found = found.take(found["query"].argsort(kind="stable"))
             cuts = found["query"].searchsorted(np.arange(len(group.rows) + 1)).tolist()
-            for row, start, stop in zip(group.rows, cuts, cuts[1:], strict=False):
-                threshold = float(self._heaps.thresholds[row])
-                own, least = found[start:stop], min(threshold, requests[row].threshold)
-                bounds = self._scanners[row].refined(tile, own["offset"], own["lower"], own["upper"], least)
-                screened[row] = Screened(*bounds, threshold)
+            offsets, lower, upper = found["offset"], found["lower"], found["upper"]
+            thresholds = self._heaps.thresholds.tolist()
+            for row, own in zip(group.rows, map(slice, cuts, cuts[1:]), strict=True):
+                least = min(thresholds[row], requests[row].threshold)
+                bounds = self._scanners[row].refined(tile, offsets[own], lower[own], upper[own], least)
+                screened[row] = Screened(*bounds, thresholds[row])
         return screened
 
     def _bound(self, tile: Tile, group: _Group, requests: list[Request]) -> np.ndarray:

@@ -127,8 +127,11 @@ class WindowScan:
 
     def _candidates(self, tile: Tile, index: int, offsets: np.ndarray, bounds: np.ndarray) -> WindowCandidates:
         variant = self.variants[index]
-        ids = tile.window_ids(offsets) * len(self.variants) + index
-        return WindowCandidates(ids, bounds * variant.factor, np.full(len(ids), variant.scanner.bounds_are_exact))
+        ids = tile.window_ids(offsets)
+        if len(self.variants) > 1:
+            ids = ids * len(self.variants) + index
+        exact = np.ones(len(ids), np.bool_) if variant.scanner.bounds_are_exact else np.zeros(len(ids), np.bool_)
+        return WindowCandidates(ids, bounds * variant.factor, exact)
 
     def _tighten_and_prune(self, tile: Tile, windows: WindowCandidates, top: ExclusionTopK) -> WindowCandidates:
         """Lower the threshold by the most promising windows, and drop those that are then beyond it."""

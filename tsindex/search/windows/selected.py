@@ -43,6 +43,7 @@ class SelectedWindows:
             given is not None for given in (scope.since, scope.until, scope.max_gap)
         )
         self.reader = reader = TileReader(snapshot, where, length, spec if needs_times else None)
+        self._accounts: dict[WindowFilter, WindowAccount] = {}
         self.period = points_within(reader, scope.since, scope.until)
         numbers: Any = range(len(reader.tiling.tiles))
         if self.period is not None:
@@ -53,6 +54,11 @@ class SelectedWindows:
             for number in numbers
             if (selected := reader.selected_in(reader.tiling.tiles[number])) is None or selected.any()
         ]
+
+    def account(self, window_filter: WindowFilter) -> "WindowAccount":
+        if window_filter not in self._accounts:
+            self._accounts[window_filter] = WindowAccount(self, window_filter)
+        return self._accounts[window_filter]
 
     def tile(self, number: int) -> Tile:
         return Tile(self.reader, self.reader.tiling.tiles[number])
@@ -69,7 +75,7 @@ class WindowAccount:
     """The eligible windows of one length, tile by tile, and their count at each stage. Threads share it."""
 
     def __init__(self, selected: SelectedWindows, window_filter: WindowFilter) -> None:
-        self._selected, self.filter = selected, window_filter
+        self._reader, self._period, self.filter = selected.reader, selected.period, window_filter
         self._counts: dict[int, list[int]] = {}  # by tile
         self._first_coarse: list[int] = []  # window ids, at most one for each tile
         self._first_broken: list[int] = []
@@ -77,7 +83,12 @@ class WindowAccount:
     def eligible(self, tile: Tile) -> np.ndarray:
         if tile.layout.longest < self.filter.length:
             return runs.NONE
-        stages = eligible.stages(tile, self.filter, self._selected.period)
+        if self not in tile.eligible:  # queries of one length share an account
+            tile.eligible[self] = self._count_eligible(tile)
+        return tile.eligible[self]
+
+    def _count_eligible(self, tile: Tile) -> np.ndarray:
+        stages = eligible.stages(tile, self.filter, self._period)
         if stages.eligible is stages.windows:
             self._counts[tile.first_id] = [runs.count(stages.windows)] * len(stages)
             return stages.windows
@@ -92,7 +103,7 @@ class WindowAccount:
         return Stages(*map(sum, zip([0] * len(Stages._fields), *self._counts.values(), strict=True)))  # type: ignore[arg-type]
 
     def coverage(self) -> Coverage:
-        reader, counts = self._selected.reader, self.counts()
+        reader, counts = self._reader, self.counts()
         lengths = reader.layout.lengths if reader.selected is None else reader.layout.lengths[reader.selected]
         coarse, broken = self._first_coarse, self._first_broken
         skipped_coarse = skipped_broken = 0.0
@@ -112,7 +123,7 @@ class WindowAccount:
 
     def _outages(self) -> tuple[np.ndarray, np.ndarray]:
         """The selected gaps that no window may span, and the windows that would start in each."""
-        reader, period = self._selected.reader, self._selected.period
+        reader, period = self._reader, self._period
         ids, sizes = reader.layout.gap_ids, reader.layout.gap_sizes
         chosen = (sizes > eligible.allowed_missing(self.filter.max_missing, self.filter.length)) & np.isfinite(sizes)
         ids, sizes = ids[chosen], sizes[chosen].clip(max=1e18)
@@ -129,5 +140,5 @@ class WindowAccount:
     def _example(self, window_ids: list[int]) -> Example:
         if not window_ids:
             return None
-        row = self._selected.reader.row(min(window_ids) // ID_STRIDE)
+        row = self._reader.row(min(window_ids) // ID_STRIDE)
         return row.key, row.id

@@ -187,6 +187,7 @@ class Tile:
         self.size = int(layout.starts[-1])
         self.first_id = layout.rank * ID_STRIDE + layout.first
         self.stop_id = self.first_id + (len(layout.keys) - 1) * ID_STRIDE + self.size - int(layout.starts[-2])
+        self.eligible: dict[object, np.ndarray] = {}  # runs of windows, by the WindowAccount that has counted them
         self._rows: list[Row] | None = None
         self._filled: Filled | None = None
         self._state: tuple[Any, Any] = None, None
