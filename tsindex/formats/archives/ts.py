@@ -14,8 +14,8 @@ from tsindex.formats.numbers import trimmed
 from tsindex.formats.option_checks import TEXT, accept, chosen
 from tsindex.formats.options import NONE, shown
 from tsindex.formats.sources import Entry, Source
-from tsindex.formats.table.order import ticks
 from tsindex.records import Record
+from tsindex.validate.order import ticks
 
 _PAIR = re.compile(r"\(([^()]*),([^(),]*)\)")
 _COLON_BETWEEN_PAIRS = re.compile(r":(?![^()]*\))")

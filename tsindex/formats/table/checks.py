@@ -15,9 +15,9 @@ from tsindex.formats.options import NONE, listed, shown
 from tsindex.formats.table import names
 from tsindex.formats.table.columns import Table
 from tsindex.formats.table.keys import NAMED_KEYS, needed_keys, splits
-from tsindex.formats.table.order import by_group, counts_within, is_even, is_ordered, ticks
 from tsindex.formats.table.repeats import Repeats
 from tsindex.formats.table.times import is_epoch, read_times
+from tsindex.validate.order import by_group, counts_within, is_even, is_ordered, ticks
 
 _SAMPLE_ROWS = 5000  # in which interleaved signals are looked for
 _SWITCHES = {"true", "false", "yes", "no", "on", "off", "y", "n"}

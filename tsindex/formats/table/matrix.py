@@ -12,9 +12,9 @@ from tsindex.formats.cells import BLANK, CLOCK, DATE, NUMERIC, WORD, BadCell
 from tsindex.formats.description import Description
 from tsindex.formats.numbers import parse_numbers, proven_mark, settle_mark, trimmed
 from tsindex.formats.sources import Source
-from tsindex.formats.table.order import counts_within, is_even
 from tsindex.formats.table.outline import Numbered, Outline, Row, extent
 from tsindex.records import Record, Tokens
+from tsindex.validate.order import counts_within, is_even
 
 _ARCHIVE_NAME = re.compile(r"_(TRAIN|TEST)$")
 _LEAST_WIDTH = 16  # of rows that are taken for series unasked

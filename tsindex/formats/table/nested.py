@@ -16,11 +16,11 @@ from tsindex.formats.options import NONE, Options, listed, refuse_options, shown
 from tsindex.formats.sources import Entry, Source
 from tsindex.formats.table import Table, names, table_entries
 from tsindex.formats.table.columns import column_of, table_of_items
-from tsindex.formats.table.order import chronological, is_even
 from tsindex.formats.table.records import without_repeats
 from tsindex.formats.table.time_columns import time_columns
 from tsindex.formats.table.times import is_dated, read_times
 from tsindex.records import Record
+from tsindex.validate.order import chronological, is_even
 
 _VALUE_NAMES = ("values", "value", "target", "data", "series", "sequence", "tokens", "events", "text")
 _TIME_NAMES = ("t", "timestamps", "dates")

@@ -14,9 +14,9 @@ from tsindex.formats.table import names
 from tsindex.formats.table.columns import Table
 from tsindex.formats.table.keys import IDS, key_columns
 from tsindex.formats.table.matrix import block_layout, either_way
-from tsindex.formats.table.order import rises, ticks
 from tsindex.formats.table.time_columns import restates_time, unnamed_parts
 from tsindex.formats.table.times import six_digit_orders
+from tsindex.validate.order import rises, ticks
 
 _SAMPLE_ROWS = 120  # that tell whether series run along the rows
 

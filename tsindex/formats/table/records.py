@@ -17,13 +17,13 @@ from tsindex.formats.sources import Entry, Source, distinct_names
 from tsindex.formats.table.checks import check_columns, check_keys, check_repeats
 from tsindex.formats.table.columns import Table, is_text
 from tsindex.formats.table.names import INDEX
-from tsindex.formats.table.order import chronological
 from tsindex.formats.table.pairs import column_pairs
 from tsindex.formats.table.proposal import propose_columns, propose_rows
 from tsindex.formats.table.repeats import Repeats
 from tsindex.formats.table.time_columns import time_columns
 from tsindex.formats.table.times import read_times
 from tsindex.records import Record
+from tsindex.validate.order import chronological
 
 
 def table_records(source: Source, table: Table) -> Iterator[Record]:

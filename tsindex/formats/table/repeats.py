@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from tsindex.formats.table.order import at_night, by_group, is_local, on_change_day, rises, ticks, ticks_per_hour
+from tsindex.validate.order import at_night, by_group, is_local, on_change_day, rises, ticks, ticks_per_hour
 
 _DAYS_BETWEEN_CHANGES = 100  # clocks change no more often
 

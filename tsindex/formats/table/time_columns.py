@@ -8,8 +8,8 @@ from tsindex.formats.cells import BLANK, CLOCK, DATE, NUMERIC, WORD
 from tsindex.formats.options import NONE
 from tsindex.formats.table import names
 from tsindex.formats.table.columns import Table, is_text
-from tsindex.formats.table.order import counts_within, is_even, is_local, is_ordered, rises, ticks, ticks_per_hour
 from tsindex.formats.table.times import DIVISIONS, has_time_of_day, is_dated, is_epoch, read_times
+from tsindex.validate.order import counts_within, is_even, is_local, is_ordered, rises, ticks, ticks_per_hour
 
 _RANGES = {
     "year": (1700, 2200),

@@ -11,7 +11,7 @@ from tsindex.formats.dates import calendar_days, month_number, parse_clock, pars
 from tsindex.formats.options import DATE_ORDERS, shown
 from tsindex.formats.table import names
 from tsindex.formats.table.columns import Table, is_text
-from tsindex.formats.table.order import is_ordered
+from tsindex.validate.order import is_ordered
 
 DIVISIONS = ("day of year", "quarter", "week")
 # Counts of seconds since 1970 are taken for such from 1979 to 2100. Smaller ones are more often durations.
