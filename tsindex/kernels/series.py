@@ -58,7 +58,7 @@ def unit_scale(magnitude: float) -> float:
 
 @kernel
 def fill(series: np.ndarray) -> None:
-    """Interpolate NaN and ±inf in place, with the nearest value at the ends. At least one value is finite."""
+    """Interpolate NaN and ±inf in place, with the nearest value at the ends. Without a finite value, zeros."""
     known = -1
     for index in range(len(series)):
         value = series[index]
@@ -68,7 +68,7 @@ def fill(series: np.ndarray) -> None:
             series[hole] = value if known < 0 else interpolate(series[known], value, hole - known, index - known)
         known = index
     for hole in range(known + 1, len(series)):
-        series[hole] = series[known]
+        series[hole] = series[known] if known >= 0 else 0.0
 
 
 @kernel
