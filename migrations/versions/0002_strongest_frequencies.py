@@ -3,6 +3,8 @@
 The points of format 0001 lie on the lowest frequencies. They stay as they are until `compact` or `reindex`.
 Its `length` resampled missing values at the end of a sequence too. The ledger says so until the derived data is
 rebuilt, which tsindex does next.
+
+The tables `files` and `trims` are new.
 """
 
 import json
@@ -23,6 +25,14 @@ def checksum(body: str) -> int:
 
 
 def upgrade() -> None:
+    for name in ("files", "trims"):
+        op.create_table(
+            name,
+            sa.Column("name", sa.LargeBinary, primary_key=True),
+            sa.Column("body", sa.Text, nullable=False),
+            sa.Column("checksum", sa.Integer, nullable=False),
+            sqlite_with_rowid=False,
+        )
     is_ledger = state.c.name == "ledger"
     for body, expected in op.get_bind().execute(sa.select(state.c.body, state.c.checksum).where(is_ledger)).all():
         if checksum(body) != expected:  # damage must stay visible

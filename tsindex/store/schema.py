@@ -66,6 +66,21 @@ parts = Table(
     PrimaryKeyConstraint("segment", "name", "piece"),
 )
 
+
+def _documents(name: str) -> Table:
+    return Table(
+        name,
+        metadata,
+        Column("name", LargeBinary, primary_key=True),
+        Column("body", Text, nullable=False),
+        Column("checksum", Integer, nullable=False),
+        sqlite_with_rowid=False,
+    )
+
+
+files, trims = _documents("files"), _documents("trims")
+TABLES_SINCE_0002 = ("files", "trims")
+
 version = Table("alembic_version", metadata, Column("version_num", Text, primary_key=True))
 
 _DIALECT: Any = sqlite.dialect()

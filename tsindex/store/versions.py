@@ -117,6 +117,8 @@ def _check_format(connection: Connection) -> str:
         )
     # A table's definition has no checksum, and a changed type would convert what is stored in it.
     for name, columns in schema.column_types().items():
+        if revision == "0001" and name in schema.TABLES_SINCE_0002:
+            continue
         if [row[1:3] for row in connection.on_driver(f"PRAGMA table_info({name})")] != columns:
             raise connection.damaged(f"its table {name!r} has other columns than it should")
     return revision
