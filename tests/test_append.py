@@ -90,7 +90,7 @@ BERLIN = pd.date_range("2021-10-30 12:00", periods=30, freq="h", tz="Europe/Berl
 def test_times_keep_their_value_in_any_unit(index, old, new):
     index.add(Record(0, np.arange(30), old))
     index.append(0, [1], new)
-    assert list(index.get(0).times) == [*old, *new]
+    assert list(index.get(0).times) == sorted([*old, *new])
 
 
 @pytest.mark.parametrize(

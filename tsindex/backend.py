@@ -1,24 +1,28 @@
 """Where an Index runs its operations: the contract, and the backend for one file. `cluster/` has that for shards."""
 
 import os
+import stat
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache, partial
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from tsindex.errors import InputError
-from tsindex.filters import Filter, unknown_fields_error
+from tsindex.filters import Filter, describe_unknown, unknown_fields_error
 from tsindex.records import Id
 from tsindex.segments.reader import Reader
 from tsindex.segments.snapshot import Snapshot
 from tsindex.settings import Settings
-from tsindex.store import copies, integrity, journal, meta, parts, schema, versions
+from tsindex.store import copies, integrity, journal, meta, parts, schema, sources, versions
 from tsindex.store.connection import Connection, Damaged
 from tsindex.store.database import Database
 
 if TYPE_CHECKING:
+    from tsindex.ingest.batches import Batches
+    from tsindex.ingest.files import FileReading
     from tsindex.ingest.writer import Writer
 
 MANIFEST_FILE = "register.db"  # in a folder of shards
@@ -41,6 +45,14 @@ class NewData(NamedTuple):
     ids: Any = None
     meta: Any = None
     axes: str | None = None
+    sampling: str | None = None
+    are_pieces: bool = False  # they may extend stored sequences
+
+    def batches(self, settings: Settings, first: int = 0) -> "Batches":
+        from tsindex.ingest.batches import Batches
+
+        options: dict[str, Any] = {"axes": self.axes, "sampling": self.sampling, "are_pieces": self.are_pieces}
+        return Batches(self.data, self.ids, self.meta, settings, first, **options)
 
 
 class Backend(ABC):
@@ -65,11 +77,26 @@ class Backend(ABC):
     def add(self, new: NewData, on_conflict: str) -> list[Id]: ...
 
     @abstractmethod
+    def files(self) -> list[sources.FileEntry]:
+        """The files that have been added."""
+
+    def resume(self, new: NewData, on_conflict: str) -> "FileReading | None":
+        """`ingest.files.resume`, outside a transaction."""
+        from tsindex.ingest import files
+
+        count_kept = partial(self.read, sum, files.kept_keys)
+        return files.resume(new, on_conflict, self.files(), count_kept) if files.reading_of(new) else None
+
+    @abstractmethod
     def append(self, id: Id, values: Any, times: Any) -> None: ...
 
     @abstractmethod
     def delete(self, ids: list[Id] | None, where: Filter | None) -> int:
         """A key of the filter that no sequence has is an error."""
+
+    @abstractmethod
+    def change(self, method: str, ids: list[Id] | None, where: Filter | None, argument: Any) -> int:
+        """`Writer.trim` or `Writer.update`, by its name. A key of the filter that no sequence has is an error."""
 
     @abstractmethod
     def compact(self) -> None: ...
@@ -84,9 +111,10 @@ class Backend(ABC):
     def copy_to(self, path: str) -> None:
         """Write a whole, closed copy to a path where there is nothing."""
 
+    @property
     @abstractmethod
-    def owns(self, path: str) -> bool:
-        """Whether a path is the index, or one of its files. Nothing is opened to tell."""
+    def owns(self) -> Callable[[str], bool]:
+        """A test of whether a path is the index, or one of its files. Nothing is opened to tell."""
 
     @abstractmethod
     def describe(self) -> dict[str, Any]:
@@ -100,12 +128,34 @@ class Backend(ABC):
     def close(self) -> None: ...
 
 
-def is_index_file(path: str, index_path: str) -> bool:
-    """Whether `path` is the index at `index_path` under any name, one of its side files, or in its folder of shards."""
-    path, index_path = os.path.realpath(path), os.path.realpath(index_path)
-    if path in [index_path + suffix for suffix in ("", *journal.SIDE_FILES)] or path.startswith(index_path + os.sep):
-        return True
-    return os.path.exists(path) and os.path.exists(index_path) and os.path.samefile(path, index_path)
+def index_files(index_path: str) -> Callable[[str], bool]:
+    """A test of whether a path is an index under any name, one of its side files, or in its folder of shards.
+
+    It looks each folder up once, so it is for one call.
+    """
+    index_path, real_folder = os.path.realpath(index_path), cache(os.path.realpath)
+    names = {index_path + suffix for suffix in ("", *journal.SIDE_FILES)}
+    index_status = os.stat(index_path) if os.path.exists(index_path) else None
+
+    def is_index_file(path: str) -> bool:
+        try:
+            status = os.lstat(path)
+        except OSError:
+            status = None
+        if status and stat.S_ISREG(status.st_mode):
+            folder, name = os.path.split(path)
+            path = os.path.join(real_folder(folder), name)
+        else:
+            path = os.path.realpath(path)
+            status = os.stat(path) if os.path.exists(path) else None
+        is_same = bool(status and index_status and os.path.samestat(status, index_status))
+        return is_same or path in names or path.startswith(index_path + os.sep)
+
+    return is_index_file
+
+
+def nothing_changed_error(unknown: frozenset[str]) -> InputError:
+    return InputError(f"{describe_unknown(unknown)}, so nothing was changed; check the spelling in the filter")
 
 
 class LocalBackend(Backend):
@@ -165,6 +215,7 @@ class LocalBackend(Backend):
         def in_fresh_file(old: Connection, new: Connection) -> None:
             new.on_driver("BEGIN")
             copies.copy_tables(old, new, (schema.sequences, schema.chunks))
+            sources.keep_sound(old, new)
             commit(new, meta.read_meta(old), None)
             new.on_driver("COMMIT")
 
@@ -175,14 +226,24 @@ class LocalBackend(Backend):
         return results[0]
 
     def add(self, new: NewData, on_conflict: str) -> list[Id]:
-        from tsindex.ingest.batches import Batches
+        from tsindex.ingest import files
 
         def add(writer: "Writer") -> list[Id]:
+            assert writer.snapshot
             writer.refuse_shard()
-            source = Batches(new.data, new.ids, new.meta, writer.meta.settings, axes=new.axes)
-            return writer.add(source, on_conflict, has_ids=new.ids is not None)
+            if reading := files.reading_of(new):
+                known = sources.read_files(writer.connection)
+                reading = files.resume(new, on_conflict, known, partial(files.kept_keys, writer.snapshot))
+            first_key, source = writer.meta.next_key, new.batches(writer.meta.settings)
+            added = writer.add(source, on_conflict, new.ids is not None, files.Appending.of(reading))
+            if reading:
+                sources.write_files(writer.connection, files.with_keys(reading.entries, first_key, writer.moved_keys))
+            return added
 
         return self.write(add)
+
+    def files(self) -> list[sources.FileEntry]:
+        return self.database.read(sources.read_files)
 
     def append(self, id: Id, values: Any, times: Any) -> None:
         self.write(lambda writer: writer.append(id, values, times))
@@ -194,6 +255,14 @@ class LocalBackend(Backend):
             return writer.delete(ids, where)
 
         return self.write(delete)
+
+    def change(self, method: str, ids: list[Id] | None, where: Filter | None, argument: Any) -> int:
+        def change(writer: "Writer") -> int:
+            if writer.snapshot and (unknown := writer.snapshot.unknown_fields(where)):
+                raise nothing_changed_error(unknown)
+            return getattr(writer, method)(ids, where, argument)
+
+        return self.write(change)
 
     def compact(self) -> None:
         from tsindex.ingest.fit import MIN_ENERGY_GAIN
@@ -220,8 +289,9 @@ class LocalBackend(Backend):
     def copy_to(self, path: str) -> None:
         self.database.read(lambda connection: copies.backup(connection, path))
 
-    def owns(self, path: str) -> bool:
-        return self.database.file is not None and is_index_file(path, self.database.file)
+    @property
+    def owns(self) -> Callable[[str], bool]:
+        return index_files(self.database.file) if self.database.file else lambda path: False
 
     def describe(self) -> dict[str, Any]:
         return {}
@@ -248,6 +318,9 @@ def _problems(connection: Connection) -> list[str]:
     problems = integrity.Problems()
     integrity.check_pages(connection, problems)
     keys = integrity.check_rows(connection, problems)
+    with problems.while_reading("the record of files"):
+        sources.read_files(connection)
+        sources.read_trims(connection)
     with problems.while_reading("the segments"):
         snapshot = Snapshot(connection, *Reader(0).current(connection))
         for info in snapshot.commit.manifest.segments:

@@ -8,7 +8,7 @@ from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 from tsindex import operations
-from tsindex.backend import Backend, NewData, OpenOptions, Result, is_index_file
+from tsindex.backend import Backend, NewData, OpenOptions, Result, index_files, nothing_changed_error
 from tsindex.cluster import reads
 from tsindex.cluster.folder import Folder
 from tsindex.cluster.workers import Workers, client_at, task
@@ -18,6 +18,7 @@ from tsindex.records import Id
 from tsindex.settings import Settings
 from tsindex.store.database import readonly_error
 from tsindex.store.integrity import MAX_PROBLEMS
+from tsindex.store.sources import FileEntry
 
 if TYPE_CHECKING:
     from tsindex.cluster.writer import ClusterWriter
@@ -93,7 +94,14 @@ class ShardedBackend(Backend):
         """The workers read a Dask array, or the files of `tsindex.read(...)`, themselves."""
         from tsindex.cluster.sources import rounds
 
-        return self._write(lambda writer: writer.add(rounds(self._workers, new, writer.manifest.settings), on_conflict))
+        def add(writer: "ClusterWriter") -> list[Id]:
+            reading = self.resume(new, on_conflict)
+            return writer.add(rounds(self._workers, new, writer.manifest.settings), on_conflict, reading)
+
+        return self._write(add)
+
+    def files(self) -> list[FileEntry]:
+        return self.folder.files()
 
     def append(self, id: Id, values: Any, times: Any) -> None:
         self._write(lambda writer: writer.append(id, values, times))
@@ -105,6 +113,14 @@ class ShardedBackend(Backend):
             return writer.delete(ids, where)
 
         return self._write(delete)
+
+    def change(self, method: str, ids: list[Id] | None, where: Filter | None, argument: Any) -> int:
+        def change(writer: "ClusterWriter") -> int:
+            if where is not None and (unknown := self.read(_in_all, operations.unknown_fields, where)):
+                raise nothing_changed_error(unknown)
+            return writer.change(method, ids, where, argument)
+
+        return self._write(change)
 
     def compact(self) -> None:
         self._write(lambda writer: writer.compact())
@@ -125,8 +141,9 @@ class ShardedBackend(Backend):
         folder = self.folder
         folder.with_write_lock(lambda: folder.copy_to(path))
 
-    def owns(self, path: str) -> bool:
-        return is_index_file(path, self.folder.path)
+    @property
+    def owns(self) -> Callable[[str], bool]:
+        return index_files(self.folder.path)
 
     def describe(self) -> dict[str, Any]:
         return {"shards": self.folder.read().shards}

@@ -17,8 +17,8 @@ from tsindex.backend import MANIFEST_FILE, LocalBackend, OpenOptions, Result
 from tsindex.errors import InputError, Message, NotFound, StorageError
 from tsindex.records import Id
 from tsindex.settings import Settings
-from tsindex.store import meta, schema, versions
-from tsindex.store.connection import Damaged
+from tsindex.store import meta, schema, sources, versions
+from tsindex.store.connection import Connection, Damaged
 from tsindex.store.database import Database
 from tsindex.store.meta import IndexMeta
 
@@ -106,8 +106,12 @@ class MemberFile:
             backend.database.close(tidy=False)
 
 
-def _write_meta(backend: LocalBackend, new: IndexMeta) -> None:
-    backend.database.write(lambda connection: meta.write(connection, new, meta.Manifest()))
+def _write_meta(backend: LocalBackend, new: IndexMeta, files: list[sources.FileEntry] | None = None) -> None:
+    def write(connection: Connection) -> None:
+        meta.write(connection, new, meta.Manifest())
+        sources.write_files(connection, files or [])
+
+    backend.database.write(write)
 
 
 def _create_member(path: str, first: IndexMeta, options: OpenOptions) -> None:
@@ -147,8 +151,18 @@ class Folder:
         revision = self._manifest.use(self._reading, lambda backend: backend.database.read(lambda c: c.revision))
         return revision != schema.REVISION
 
-    def save(self, manifest: ClusterManifest) -> None:
-        self._manifest.use(self._options, lambda backend: _write_meta(backend, manifest.as_meta()))
+    def save(self, manifest: ClusterManifest, files: list[sources.FileEntry] | None = None) -> None:
+        """`files` are those that the add which ends with this has read."""
+        self._manifest.use(self._options, lambda backend: _write_meta(backend, manifest.as_meta(), files))
+
+    def files(self) -> list[sources.FileEntry]:
+        return self._manifest.use(self._reading, lambda backend: backend.database.read(sources.read_files))
+
+    def drop_damaged_files(self) -> None:
+        def drop(connection: Connection) -> None:
+            sources.keep_sound(connection, connection)
+
+        self._manifest.use(self._options, lambda backend: backend.database.write(drop))
 
     def with_write_lock(self, work: Callable[[], Result]) -> Result:
         """Call `work` as the one writer. The system frees the lock if this process dies."""

@@ -9,7 +9,7 @@ import numpy as np
 from tsindex.backend import NewData
 from tsindex.cluster.folder import ClusterManifest
 from tsindex.errors import InputError
-from tsindex.ingest.batches import Batch, Batches
+from tsindex.ingest.batches import Batch
 from tsindex.ingest.fit import fitted
 from tsindex.ingest.writer import assign_ids
 from tsindex.records import Id
@@ -57,7 +57,7 @@ def weight(batch: Batch) -> int:
 
 def of_data(new: NewData, settings: Settings, first: int = 0) -> Piece:
     """`first` is the number that messages give to the first row of an array."""
-    source = Batches(new.data, new.ids, new.meta, settings, first, axes=new.axes)
+    source = new.batches(settings, first)
     return Piece(list(fitted(source)), source.settings)
 
 

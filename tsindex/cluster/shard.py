@@ -4,6 +4,7 @@ import os
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from tsindex.backend import LocalBackend, Result
@@ -48,6 +49,10 @@ def keep_only(manifest: ClusterManifest, numbers: range) -> None:
     kept = {manifest.file(number) for number in numbers}
     with _loaded_lock:
         _unload(lambda path, idle: idle > MOVED_SECONDS and path not in kept and os.path.dirname(path) == manifest.path)
+
+
+class _DryRunEnded(Exception):
+    """Rolls back the transaction of a dry run."""
 
 
 class _ShardSnapshot(Snapshot):
@@ -130,6 +135,16 @@ class Shard:
             return operation(snapshot, *arguments)
 
         return self.use(lambda backend: backend.read(None, on_visible_rows))
+
+    def dry_run(self, work: Callable[["Writer", Membership], Any]) -> None:
+        """Raise what `write` would, and change nothing."""
+
+        def rolled_back(writer: "Writer") -> None:
+            work(writer, self.membership(writer.meta))
+            raise _DryRunEnded
+
+        with suppress(_DryRunEnded):
+            self.use(lambda backend: backend.write(rolled_back), write=True)
 
     def write(self, round: int, work: Callable[["Writer", Membership], Any], trust_derived: bool = True) -> Any:
         """Commit `work` as one round of the manifest's write, once however often its task runs."""

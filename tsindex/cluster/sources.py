@@ -4,6 +4,7 @@ import os
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from copy import copy
+from itertools import chain
 from typing import Any
 
 import dask
@@ -13,9 +14,10 @@ from tsindex.backend import NewData
 from tsindex.cluster import pieces
 from tsindex.cluster.pieces import Piece
 from tsindex.cluster.workers import Workers, task
-from tsindex.formats.reading import Reading
-from tsindex.formats.sources import NotData, Source
-from tsindex.ingest.batches import Batches, Column
+from tsindex.formats.reading import Reading, by_group
+from tsindex.formats.sources import Source
+from tsindex.ingest.batches import Column
+from tsindex.ingest.files import reading_of, with_keys
 from tsindex.ingest.fit import ALPHABET_BATCHES, fitted, is_fitted, needs_alphabet
 from tsindex.settings import Settings
 from tsindex.store.rows import batch_size
@@ -36,15 +38,15 @@ def _groups(items: Iterable[Any], size: Callable[[Any], int], most: float) -> It
         yield group
 
 
-def _fit(settings: Settings, axes: str | None, data: Any) -> Settings:
+def _fit(settings: Settings, new: NewData, data: Any) -> Settings:
     """The settings that all pieces must share, from the leading sequences."""
-    source = Batches(data, None, None, settings, axes=axes)
+    source = new._replace(data=data).batches(settings)
     fitted(source)
     return source.settings
 
 
 def _from_client(new: NewData, settings: Settings) -> Iterator[list[Piece]]:
-    source = Batches(new.data, new.ids, new.meta, settings, axes=new.axes)
+    source = new.batches(settings)
     for batches in _groups(fitted(source), pieces.weight, ROUND_BYTES):
         yield [Piece(batches, source.settings)]
 
@@ -58,7 +60,7 @@ def _of_block(dtype: np.dtype, new: NewData, settings: Settings, first: int, blo
 
 def _from_array(workers: Workers, new: NewData, settings: Settings) -> Iterator[list[Any]]:
     def piece_of(block: Any, ids: Any, meta: Any, first: int) -> Any:
-        work = task(_of_block, array.dtype, NewData(None, ids, meta, new.axes), settings, first)
+        work = task(_of_block, array.dtype, new._replace(data=None, ids=ids, meta=meta), settings, first)
         return dask.delayed(work, pure=False)(block)
 
     array = new.data
@@ -73,7 +75,9 @@ def _from_array(workers: Workers, new: NewData, settings: Settings) -> Iterator[
     row_values = int(np.prod(array.shape[1:]))
     if not is_fitted(settings):
         head = array[: batch_size(row_values) * (ALPHABET_BATCHES if needs_alphabet(settings) else 1)]
-        [settings] = workers.gather(workers.compute([dask.delayed(task(_fit, settings, new.axes), pure=False)(head)]))
+        [settings] = workers.gather(
+            workers.compute([dask.delayed(task(_fit, settings, NewData(None, axes=new.axes)), pure=False)(head)])
+        )
     counts = array.chunks[0]
     blocks = zip(array.to_delayed().ravel(), counts, np.cumsum([0, *counts]).tolist(), strict=False)
     round_bytes = ROUND_BYTES * len(workers.addresses())
@@ -98,54 +102,62 @@ def _reader(sources: list[Source], total: int) -> Reading:
     return reading
 
 
-def _fit_to_files(settings: Settings, sources: list[Source]) -> Settings:
-    return _fit(settings, None, _reader(sources, len(sources)).read_all(sources))
+def _fit_to_files(settings: Settings, new: NewData, sources: list[Source]) -> Settings:
+    return _fit(settings, new, _reader(sources, len(sources)).read_all(sources))
 
 
-def _read(sources: list[Source], total: int, settings: Settings) -> Piece:
+def _read(sources: list[Source], total: int, settings: Settings, new: NewData) -> Piece:
     reading = _reader(sources, total)
-
-    def records() -> Iterator[Any]:
-        for source in sources:
-            try:
-                yield from reading.read_one(source)
-            except NotData:
-                reading.passed_over.append(source.path)
-
-    piece = pieces.of_data(NewData(records()), settings)
-    piece.reading = reading.how, reading.left_out, reading.skipped, reading.passed_over
+    piece = pieces.of_data(new._replace(data=reading.read_files(sources)), settings)
+    doubtful = [source.path for source in reading.doubtful]
+    piece.reading = (
+        reading.how,
+        reading.left_out,
+        reading.notes,
+        reading.skipped,
+        doubtful,
+        reading.entries,
+        reading.count,
+    )
     return piece
 
 
-def _from_files(workers: Workers, reading: Reading, given: list[Source], settings: Settings) -> Iterator[list[Any]]:
+def _from_files(workers: Workers, new: NewData, given: list[Source], settings: Settings) -> Iterator[list[Any]]:
+    def size(members: list[Source]) -> int:
+        return sum(sizes[source.path] for source in members)
+
+    reading, arguments = new.data, new._replace(data=None)
     sources = [copy(source) for source in given]
     for source in sources:
         source.path = os.path.abspath(source.path)
     as_given = {source.path: old.path for source, old in zip(sources, given, strict=True)}
     sizes = {source.path: max(FILE_BYTES, os.path.getsize(source.path)) for source in sources}
     if not is_fitted(settings):
-        [settings] = workers.gather([workers.submit(task(_fit_to_files, settings, sources))])
+        [settings] = workers.gather([workers.submit(task(_fit_to_files, settings, arguments, sources))])
     count = len(workers.addresses())
     piece_bytes = min(PIECE_BYTES, sum(sizes.values()) / (2 * count))
     doubtful = []
-    for files in _groups(sources, lambda source: sizes[source.path], ROUND_BYTES * count):
-        groups = _groups(files, lambda source: sizes[source.path], piece_bytes)
-        futures = [workers.submit(task(_read, group, len(sources), settings)) for group in groups]
-        for how, left_out, skipped, passed_over in workers.gather(
+    for files in _groups(by_group(sources), size, ROUND_BYTES * count):
+        shares = (list(chain(*share)) for share in _groups(files, size, piece_bytes))
+        futures = [workers.submit(task(_read, share, len(sources), settings, arguments)) for share in shares]
+        for how, left_out, notes, skipped, passed_over, entries, records in workers.gather(
             [workers.submit(task(_noted), future) for future in futures]
         ):
             reading.how.update(how)
             reading.left_out.update(left_out)
+            reading.notes.update(notes)
+            reading.entries += with_keys(entries, reading.count, {})
+            reading.count += records
             reading.skipped.update({as_given[path]: cause for path, cause in skipped.items()})
             doubtful += [as_given[path] for path in passed_over]
-        reading.files_done += len(files)
+        reading.files_done += sum(map(len, files))
         yield futures
-    if reading.how or reading.skipped:
+    if reading.how or reading.skipped or reading.files_unchanged:
         reading.passed_over += doubtful
         reading.unread = []
     else:  # files that count as data only where there is nothing else
         reading.files_done = 0
-        yield from _from_client(NewData(reading), settings)
+        yield from _from_client(new, settings)
 
 
 def _noted(piece: Piece) -> Any:
@@ -157,6 +169,6 @@ def rounds(workers: Workers, new: NewData, settings: Settings) -> Iterator[list[
     arrays = sys.modules.get("dask.array")
     if arrays and isinstance(new.data, arrays.Array) and new.data.ndim:
         return _from_array(workers, new, settings)
-    if new.ids is None and new.meta is None and new.axes is None and (files := _unread_files(new.data)):
-        return _from_files(workers, new.data, files, settings)
+    if reading_of(new) and new.axes is None and (files := _unread_files(new.data)):
+        return _from_files(workers, new, files, settings)
     return _from_client(new, settings)

@@ -16,7 +16,7 @@ from tsindex.cluster.pieces import Counters, Piece, Summary
 from tsindex.cluster.workers import Workers, task
 from tsindex.errors import Error
 from tsindex.filters import Filter
-from tsindex.ingest import fit
+from tsindex.ingest import files, fit
 from tsindex.ingest.writer import assign_ids
 from tsindex.records import Id
 from tsindex.settings import Settings
@@ -79,24 +79,36 @@ class ClusterWriter:
             return [pieces.summary(piece) for piece in round_pieces]
         return self._workers.gather([self._workers.submit(task(pieces.summary), future) for future in round_pieces])
 
-    def add(self, rounds: Iterator[list[Any]], on_conflict: str) -> list[Id]:
+    def add(self, rounds: Iterator[list[Any]], on_conflict: str, reading: files.FileReading | None) -> list[Id]:
         checked: Iterable[Round] = ((round_pieces, self._summaries(round_pieces)) for round_pieces in rounds)
         settings = self.manifest.settings
-        replacing = on_conflict == "replace" and fit.is_fitted(settings)  # else there is no row to replace
+        replacing = on_conflict in ("replace", "append") and fit.is_fitted(settings)  # else there is no row to replace
         if replacing:
             # What is replaced cannot be brought back, so all of the data is checked before any is stored.
             checked = list(checked)
-            self.manifest.settings = _widest(settings, (each for _, own in checked for each in own))
+            summaries = [each for _, own in checked for each in own]
+            self.manifest.settings = _widest(settings, summaries)
+            if on_conflict == "append" and summaries:  # one round, so that its dry run meets every contradiction
+                checked = [([piece for own, _ in checked for piece in own], summaries)]
         try:
-            return self._add(checked, settings, on_conflict, replacing)
+            return self._add(checked, settings, on_conflict, replacing, reading)
         except Exception:
             with suppress(Error):  # the next write tries again
                 self.manifest = self._folder.read()
                 self.undo()
             raise
 
-    def _add(self, checked: Iterable[Round], settings: Settings, on_conflict: str, replacing: bool) -> list[Id]:
+    def _add(
+        self,
+        checked: Iterable[Round],
+        settings: Settings,
+        on_conflict: str,
+        replacing: bool,
+        reading: files.FileReading | None,
+    ) -> list[Id]:
         manifest = self.manifest
+        rules = files.Appending.of(reading)
+        moved_keys: dict[int, int] = {}
         counter = IndexMeta(settings, next_key=manifest.next_key, next_id=manifest.next_id)
         added: list[Id] = []
         for round, (round_pieces, summaries) in enumerate(checked):
@@ -114,18 +126,17 @@ class ClusterWriter:
                 added += ids
                 for shard, share in self._split(started, piece, ids, start, (counter.next_key, counter.next_id)):
                     shares.setdefault(shard, []).append(share)
-            self._run(
-                {
-                    shard: (task(writes.store, started, shard, round, settings, on_conflict), *shares[shard])
-                    for shard in sorted(shares)
-                },
-                round,
-            )
+            if replacing and on_conflict == "append" and len(shares) > 1:
+                self._workers.on_shards(_store_tasks(started, shares, None, settings, on_conflict, rules))
+            results = self._run(_store_tasks(started, shares, round, settings, on_conflict, rules), round)
+            moved_keys.update(chain(*results.values()))
         if manifest.unfinished:
             self.manifest = replace(
                 manifest, settings=counter.settings, next_key=counter.next_key, next_id=counter.next_id, unfinished=None
             )
-            self._folder.save(self.manifest)
+        if reading or manifest.unfinished:
+            entries = files.with_keys(reading.entries if reading else [], manifest.next_key, moved_keys)
+            self._folder.save(self.manifest, entries)
         return added
 
     def _split(
@@ -141,13 +152,25 @@ class ClusterWriter:
     def append(self, id: Id, values: Any, times: Any) -> None:
         self.each(writes.append, {self.manifest.shard_of(id): (id, values, times)})
 
-    def delete(self, ids: list[Id] | None, where: Filter | None) -> int:
+    def _by_shard(self, ids: list[Id] | None) -> dict[int, Any]:
+        """The shards that would hold some ids, each with its own. None stands for all, in every shard."""
         if ids is None:
-            return sum(self.everywhere(writes.delete, None, where))
+            return dict.fromkeys(range(self.manifest.shards))
         by_shard: dict[int, list[Id]] = {}
         for id in ids:
             by_shard.setdefault(self.manifest.shard_of(id), []).append(id)
-        return sum(self.each(writes.delete, {shard: (own, where) for shard, own in by_shard.items()}))
+        return by_shard
+
+    def delete(self, ids: list[Id] | None, where: Filter | None) -> int:
+        return sum(self.each(writes.delete, {shard: (own, where) for shard, own in self._by_shard(ids).items()}))
+
+    def change(self, method: str, ids: list[Id] | None, where: Filter | None, argument: Any) -> int:
+        """A dry run comes first, so that an error in one shard leaves the others as they are."""
+        calls = {shard: (method, own, where, argument) for shard, own in self._by_shard(ids).items()}
+        if len(calls) > 1:
+            tasks = {shard: (task(writes.change, self.manifest, shard, True, *call),) for shard, call in calls.items()}
+            self._workers.on_shards(tasks)
+        return sum(self.each(writes.change, {shard: (False, *call) for shard, call in calls.items()}))
 
     def compact(self) -> None:
         self.manifest.settings = self._refit(self.manifest.settings, fit.MIN_ENERGY_GAIN)
@@ -157,6 +180,7 @@ class ClusterWriter:
         settings = self.manifest.settings.choose(**choices)
         settings.check_sizes()
         self.undo(rebuild=True)
+        self._folder.drop_damaged_files()
         self.manifest.settings = self._refit(settings)
         self.everywhere(writes.reindex)
 
@@ -175,6 +199,10 @@ class ClusterWriter:
         keys = np.sort(np.concatenate([keys for keys, _ in heads]))[: fit.alphabet_rows(settings, longest)]
         found = on_groups(manifest.shards, reads.leading_values, manifest, int(keys.max(initial=-1)), longest)
         return fit.with_alphabet(settings, [values for _, values in sorted(chain(*found), key=itemgetter(0))])
+
+
+def _store_tasks(manifest: ClusterManifest, shares: dict[int, list[Any]], *arguments: Any) -> dict[int, tuple]:
+    return {shard: (task(writes.store, manifest, shard, *arguments), *shares[shard]) for shard in sorted(shares)}
 
 
 def _widest(settings: Settings, summaries: Iterable[Summary]) -> Settings:

@@ -8,6 +8,7 @@ from tsindex.cluster.folder import ClusterManifest, Membership
 from tsindex.cluster.pieces import ShardBatches
 from tsindex.cluster.shard import Shard
 from tsindex.filters import Filter
+from tsindex.ingest.files import Appending
 from tsindex.ingest.writer import Writer
 from tsindex.records import Id
 from tsindex.settings import Settings
@@ -15,17 +16,27 @@ from tsindex.store import rows
 
 
 def store(
-    manifest: ClusterManifest, number: int, round: int, settings: Settings, on_conflict: str, *shares: ShardBatches
-) -> None:
-    def work(writer: Writer, member: Membership) -> None:
+    manifest: ClusterManifest,
+    number: int,
+    round: int | None,
+    settings: Settings,
+    on_conflict: str,
+    rules: Appending,
+    *shares: ShardBatches,
+) -> Any:
+    """Returns the items of `Writer.moved_keys`. Without a round it is a dry run."""
+
+    def work(writer: Writer, member: Membership) -> list[tuple[int, int]]:
         # After a `compact` that was cut short, a shard's points may still be on the earlier frequencies.
         frequencies = writer.meta.settings.frequencies if writer.meta.count else settings.frequencies
         writer.meta.settings = replace(settings, frequencies=frequencies)
-        writer.add_keyed(chain.from_iterable(share.batches for share in shares), on_conflict)
+        writer.add_keyed(chain.from_iterable(share.batches for share in shares), on_conflict, rules)
         if manifest.unfinished == "replace":
             member.shown = writer.meta.next_key
+        return list(writer.moved_keys.items())
 
-    Shard(manifest, number).write(round, work)
+    shard = Shard(manifest, number)
+    return shard.dry_run(work) if round is None else shard.write(round, work)
 
 
 def undo(manifest: ClusterManifest, number: int, rebuild: bool) -> int:
@@ -59,6 +70,14 @@ def append(manifest: ClusterManifest, number: int, id: Id, values: Any, times: A
 
 def delete(manifest: ClusterManifest, number: int, ids: list[Id] | None, where: Filter | None) -> int:
     return Shard(manifest, number).write(0, lambda writer, _: writer.delete(ids, where))
+
+
+def change(manifest: ClusterManifest, number: int, is_dry_run: bool, method: str, *arguments: Any) -> Any:
+    def work(writer: Writer, _: Membership) -> int:
+        return getattr(writer, method)(*arguments)
+
+    shard = Shard(manifest, number)
+    return shard.dry_run(work) if is_dry_run else shard.write(0, work)
 
 
 def compact(manifest: ClusterManifest, number: int) -> None:

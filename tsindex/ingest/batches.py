@@ -4,7 +4,7 @@ import math
 import os
 from collections.abc import Iterator, KeysView, Mapping, ValuesView
 from dataclasses import dataclass, field, replace
-from itertools import islice
+from itertools import islice, repeat
 from numbers import Number
 from typing import Any
 
@@ -78,7 +78,7 @@ class Column:
         return InputError(f"{self._name} has fewer items than the data has sequences")
 
     def end(self) -> None:
-        if self._items is not None and list(islice(self._items, 1)):
+        if self._items is not None and not isinstance(self._items, repeat) and list(islice(self._items, 1)):
             raise InputError(f"{self._name} has more items than the data has sequences")
 
 
@@ -105,7 +105,7 @@ def _time_axis_varies(data: Any) -> bool:
     return len(shapes) > 1 and len({shape[1:] for shape in shapes}) == 1
 
 
-def _check_row_order(meta: Any, ids: Any) -> None:
+def check_row_order(meta: Any, ids: Any) -> None:
     """Refuse a DataFrame of metadata that is indexed by the ids in another order, since rows go by position."""
     if not _is_in_memory(ids) or (labels := frames.row_labels(meta)) is None:
         return
@@ -122,10 +122,23 @@ class Batches:
     """Iterates over the batches. `settings` gains the kind and channels that the first sequence fixes."""
 
     def __init__(
-        self, data: Any, ids: Any, meta: Any, settings: Settings, first: int = 0, *, axes: str | None = None
+        self,
+        data: Any,
+        ids: Any,
+        meta: Any,
+        settings: Settings,
+        first: int = 0,
+        *,
+        axes: str | None = None,
+        sampling: str | None = None,
+        are_pieces: bool = False,
     ) -> None:
-        """`first` is the number that messages give to the first row of an array."""
+        """`first` is the number that messages give to the first row of an array.
+
+        `are_pieces` says that the sequences may extend stored ones, and so need not have a value in every channel.
+        """
         check_axes(axes)
+        self._sampling, self._are_pieces = sampling, are_pieces
         self.settings = settings
         self._first = first
         self._axes = axes
@@ -150,14 +163,15 @@ class Batches:
                 f"cannot add {type(data).__name__}; give arrays, strings, token lists, Records or tsindex.read(path)"
             )
         elif not isinstance(data, np.ndarray) and hasattr(data, "__array__"):
-            self.__init__(np.asarray(data), ids, meta, settings, first, axes=axes)  # type: ignore[misc]
+            self.__init__(np.asarray(data), ids, meta, settings, first, axes=axes, sampling=sampling)  # type: ignore[misc]
             return
         if frames.is_table(meta):
-            _check_row_order(meta, ids)
+            check_row_order(meta, ids)
         self._is_array = isinstance(data, np.ndarray) and data.ndim > 1 and data.dtype.kind not in "OUT"
         self._data = oriented_stack(data, axes, self._channels, "the data") if self._is_array else data
         self._ids = Column("ids", ids)
-        self._metas = Column("meta", meta)
+        is_shared = isinstance(meta, dict) and isinstance(data, Iterator)
+        self._metas = Column("meta", repeat(meta) if is_shared else meta)
 
     @property
     def _channels(self) -> int | None:
@@ -177,6 +191,7 @@ class Batches:
         if data.ndim > 3:
             raise InputError(f"the data has the shape {data.shape}; at most (sequences, time, channels) fits")
         if len(data):
+            times.with_sampling(None, 0, self._sampling, "a row of the data")
             self.conform(sequences.parse(data[0], self.settings, "a row of the data"), "a row of the data")
         width = max(data[:1].size, (self.settings.length or 0) * self.settings.channels)
         size = batch_size(width) if width <= CHUNK_VALUES else 1
@@ -223,10 +238,11 @@ class Batches:
                 item = oriented_item(item, self._axes, self._channels, owner)
             sequence = sequences.parse(item, self.settings, owner)
             values = self.conform(sequence, owner)
-            stamps = None if sequence.times is None else times.parse(sequence.times, len(values), owner)
+            sampling = self._sampling or (item.sampling if isinstance(item, Record) else None)
+            stamps = times.with_sampling(sequence.times, len(values), sampling, owner)
             size = len(values) * sequence.channels
             if isinstance(values, np.ndarray):
-                if sequences.first_blank(values.reshape(1, len(values), -1)) is not None:
+                if not self._are_pieces and sequences.first_blank(values.reshape(1, len(values), -1)) is not None:
                     raise sequences.blank_error(owner, sequence.channels)
                 # An iterator may fill the same buffers again.
                 values = values.copy()

@@ -2,21 +2,23 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import cached_property
 from itertools import chain
 from typing import Any
 
 from tsindex.errors import InputError, Message, shown
 from tsindex.filters import Filter
-from tsindex.ingest import fit
-from tsindex.ingest.append import append
+from tsindex.ingest import fit, recordings
+from tsindex.ingest.append import parse_piece
 from tsindex.ingest.batches import Batch, Batches
+from tsindex.ingest.files import Appending
 from tsindex.kernels import threads
 from tsindex.records import Id
 from tsindex.segments import derived
-from tsindex.segments.snapshot import Snapshot
+from tsindex.segments.snapshot import Snapshot, longest_of
 from tsindex.segments.writer import SegmentWriter
 from tsindex.settings import Settings
-from tsindex.store import chunks, codec, integrity, meta, rows
+from tsindex.store import chunks, codec, integrity, meta, rows, sources
 from tsindex.store.connection import Connection
 from tsindex.store.ids import check_complete, keys_of
 from tsindex.store.meta import IndexMeta
@@ -49,6 +51,8 @@ class Writer:
         self.connection, self.meta, self.snapshot = connection, replace(index_meta), snapshot
         self._segments = SegmentWriter(connection, snapshot.commit if snapshot else None)
         self._compact = False
+        self._only_grows = True
+        self.moved_keys: dict[int, int] = {}  # from the key that an appended piece was given, to that of its row
         self._was_empty = not index_meta.count
         if snapshot:
             check_complete(connection)
@@ -56,6 +60,9 @@ class Writer:
     def finish(self, continues_run: bool) -> None:
         """`continues_run` says that the previous commit was by the same handle."""
         manifest = self._segments.finish(self.meta, self._compact)
+        if not self._only_grows:
+            # Readers cache samples by key and offset for as long as commits share a lineage.
+            self.meta.lineage, continues_run = [], False
         self.meta.advance(continues_run)
         meta.write(self.connection, self.meta, manifest)
 
@@ -63,9 +70,14 @@ class Writer:
         if self.meta.part:
             raise InputError(f"{self.connection.path} is part of a folder of shards; open the folder to change it so")
 
-    def add(self, source: Batches, on_conflict: str, has_ids: bool) -> list[Id]:
+    def add(self, source: Batches, on_conflict: str, has_ids: bool, rules: Appending) -> list[Id]:
         batches = fit.fitted(source)
         added: list[Id] = []
+        if on_conflict == "append":
+            for batch in batches:
+                self.meta.settings = source.settings
+                added += self._append_batch(batch, rules)
+            return added
 
         def derive(batch: Batch) -> tuple[Batch, derived.Derived]:
             return batch, derived.of_values(batch.values, source.settings)
@@ -82,12 +94,28 @@ class Writer:
         self._segments.add_batches(self.meta, stored(), shape)
         return added
 
-    def add_keyed(self, batches: Iterator[Batch], on_conflict: str) -> None:
+    def add_keyed(self, batches: Iterator[Batch], on_conflict: str, rules: Appending) -> None:
         """Store one shard's share of an add: checked batches that bring their ids and keys."""
+        if on_conflict == "append":
+            for batch in batches:
+                self._append_batch(batch, rules)
+            return
         settings = self.meta.settings
         with_derived = threads.map_ahead(lambda batch: (batch, *derived.of_values(batch.values, settings)), batches)
         stored = (self._store(batch, words, points, on_conflict)[1] for batch, words, points in with_derived)
         self._segments.add_batches(self.meta, stored, None)
+
+    def _append_batch(self, batch: Batch, rules: Appending) -> list[Id]:
+        """Extend the recordings whose ids are taken, and store the others."""
+        ids = assign_ids(self.meta, batch.ids)[0]
+        keys = batch.keys or list(range(self.meta.next_key, self.meta.next_key + len(ids)))
+        trims = self.trims if rules.keeps_trims else {}
+        new = recordings.extend_all(self, replace(batch, ids=list(ids), keys=keys), rules, trims)
+        if new.ids:
+            stored = self._store(new, *derived.of_values(new.values, self.meta.settings), "error")[1]
+            self._segments.add([row.key for row in stored], [row.length for row in stored])
+        self.meta.next_key = keys[-1] + 1
+        return ids
 
     def _resolve_conflicts(self, batch: Batch, ids: list[Id], stored: list[Id], on_conflict: str) -> list[int]:
         """The indexes in the batch of the sequences that are to be stored."""
@@ -101,7 +129,9 @@ class Writer:
                     raise InputError(
                         f"the id {shown(ids[index])} is taken already; ",
                         Message("on_conflict 'skip'", "--on-conflict skip", ({"on_conflict": "skip"},)),
-                        " keeps the sequence that has it, and ",
+                        " keeps the sequence that has it, ",
+                        Message("'append'", "--on-conflict append", ({"on_conflict": "append"},)),
+                        " extends it, and ",
                         Message("'replace'", "--on-conflict replace", ({"on_conflict": "replace"},)),
                         " stores the new one",
                     )
@@ -134,13 +164,33 @@ class Writer:
 
     def append(self, id: Id, values: Any, times: Any) -> None:
         assert self.snapshot
-        row = self.snapshot.row(id)
-        length = append(self.connection, self.meta.settings, row, values, times)
+        row = self.snapshot.row(id, derived=True)
+        recordings.extend(self, row, parse_piece(self.meta.settings, row, values, times))
+
+    def changed(self, row: rows.Row, only_grows: bool) -> None:
+        """Note a rewritten row. `only_grows` says that it still has its clock, and its samples at their offsets."""
         self._segments.remove([row.key])
-        self._segments.add([row.key], [length])
+        self._segments.add([row.key], [row.length])
+        self._only_grows &= only_grows
+
+    @cached_property
+    def trims(self) -> dict[Id, sources.Trim]:
+        return sources.read_trims(self.connection)
+
+    def _selected(self, ids: list[Id] | None, where: Filter | None) -> Iterator[list[rows.Row]]:
+        assert self.snapshot
+        longest = longest_of(self.snapshot.select()) * self.meta.settings.channels
+        return rows.scan(self.connection, self.snapshot.keys_among(ids, where), longest, derived=True)
+
+    def trim(self, ids: list[Id] | None, where: Filter | None, before: Any) -> int:
+        return sum(recordings.trim(self, batch, before, ids is not None) for batch in self._selected(ids, where))
+
+    def update(self, ids: list[Id] | None, where: Filter | None, changes: recordings.Update) -> int:
+        return sum(recordings.update(self, batch, changes, ids is not None) for batch in self._selected(ids, where))
 
     def remove(self, keys: list[int]) -> None:
         for span in threads.spans(len(keys), KEYS_PER_DELETE):
+            sources.forget_trims(self.connection, keys[span])
             rows.delete(self.connection, keys[span])
         self._segments.remove(keys)
         self.meta.count -= len(keys)
@@ -191,6 +241,7 @@ class Writer:
         integrity.check_count(self.connection, self.meta.count, len(keys))
         self.meta.settings = settings
         integrity.clear_derived(self.connection)
+        sources.keep_sound(self.connection, self.connection)
         for batch in rows.scan(self.connection, keys, settings.derived_size(int(lengths.max(initial=0)))):
             self._derive(batch)
         self._segments.add(keys.tolist(), lengths.tolist())

@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
-from sqlalchemy import bindparam, select
+from sqlalchemy import bindparam, func, literal_column, select
 
 from tsindex.records import Values, unpack_values
 from tsindex.store import codec, schema
 from tsindex.store.connection import Connection
 from tsindex.store.rows import Row
-from tsindex.validate.times import Times
+from tsindex.validate.times import Times, parse_clock
 
 CHUNK_VALUES = 32768
 
@@ -20,6 +20,9 @@ _SELECT = schema.compile(
     select(_c.checksum, _c.times, _c.data).where(_c.key == bindparam("wanted"), _c.start == bindparam("at"))
 )
 _REPLACE = schema.compile(schema.chunks.insert().prefix_with("OR REPLACE"))
+_DELETE_FROM = schema.compile(schema.chunks.delete().where(_c.key == bindparam("wanted"), _c.start >= bindparam("at")))
+_FIRST_TICK = func.substr(_c.times, literal_column("1"), literal_column("8"))
+_FIRST_TICKS = schema.compile(select(_FIRST_TICK).where(_c.key == bindparam("wanted")).order_by(_c.start))
 
 
 class Chunk(NamedTuple):
@@ -72,6 +75,20 @@ def write_chunks(
         data = codec.pack(values[at : at + size])
         packed = times and codec.pack_times(times.ticks[at : at + size])
         connection.execute_many(_REPLACE, [(key, first + at, _checksum(key, first + at, packed, data), packed, data)])
+
+
+def delete_from(connection: Connection, key: int, start: int) -> None:
+    connection.on_driver(_DELETE_FROM, key, start)
+
+
+def first_ticks(connection: Connection, row: Row) -> Times:
+    """The first tick of each chunk of a long sequence. No checksum covers these, so they only say where to read."""
+    assert row.clock
+    dtype, zone, sampling = parse_clock(row.clock)
+    found = [tick for (tick,) in connection.on_driver(_FIRST_TICKS, row.key) if isinstance(tick, bytes)]
+    if [len(tick) for tick in found] != [8] * -(-row.length // chunk_length(row.channels)):
+        raise connection.damaged(f"the times of {row.id!r} are incomplete")
+    return Times(np.frombuffer(b"".join(found), "<i8").view(dtype), zone, sampling)
 
 
 def pack(connection: Connection, keys: list[int], values: Any, times: list[Times | None]) -> list[Any]:

@@ -106,6 +106,12 @@ def insert(connection: Connection, columns: Sequence[Sequence[Any]], words: Sequ
     return list(map(_as_row, zip(*columns, strict=True)))
 
 
+def update(connection: Connection, row: Row) -> Row:
+    """Store a changed row under its key, with the word and the point that it has."""
+    delete(connection, [row.key], with_chunks=False)
+    return insert(connection, [[field] for field in row[:10]], [row.word], [row.point])[0]
+
+
 def set_derived(connection: Connection, keys: list[int], words: Sequence[Any], points: Sequence[Any]) -> None:
     checksums = _derived_checksums(keys, words, points)
     connection.execute_many(_SET_DERIVED, list(zip(words, points, checksums, keys, strict=True)))

@@ -59,6 +59,11 @@ def _check_nesting(value: Any, depth: int) -> None:
             _check_nesting(item, depth + 1)
 
 
+def overlaid(*texts: str | None) -> dict[str, Any]:
+    """Stored metadata, each laid over those before it."""
+    return {key: value for text in texts if text for key, value in json.loads(text).items()}
+
+
 def meta_json(meta: object, owner: str) -> str | None:
     """A sequence's metadata as it is stored, with dates as ISO text and NaN as null. None if there is none."""
     if meta is not None and not isinstance(meta, dict):

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tsindex.errors import InputError, StorageError
+from tsindex.errors import InputError, StorageError, argument, shown
+from tsindex.records import SAMPLINGS
 from tsindex.validate import frames
 
 
@@ -62,3 +63,24 @@ def parse(given: Any, length: int, owner: str) -> Times:
         raise InputError(f"the times of {owner} do not fit in 63 bits")
     plain = {"i": np.int64, "u": np.int64, "f": np.float64}.get(ticks.dtype.kind, ticks.dtype.name)
     return Times(np.ascontiguousarray(ticks, plain), times.zone)
+
+
+def check_sampling(sampling: Any) -> None:
+    if sampling is not None and (not isinstance(sampling, str) or sampling not in (*SAMPLINGS, "auto")):
+        choices = ", ".join(map(repr, SAMPLINGS))
+        raise InputError(argument("sampling"), f" must be {choices} or 'auto', not {shown(sampling)}")
+
+
+def with_sampling(given: Any, length: int, sampling: Any, owner: str) -> Times | None:
+    """`parse` for times that may be absent, with the sampling that the user has stated."""
+    check_sampling(sampling)
+    stated = None if sampling == "auto" else sampling
+    if given is None and stated:
+        raise InputError(f"{owner} has no times, so it has no sampling")
+    return None if given is None else parse(given, length, owner)._replace(sampling=stated)
+
+
+def stating(clock: str, sampling: str) -> str:
+    """A `Times.clock` with another stated sampling, or with none for "auto"."""
+    dtype, zone, _ = parse_clock(clock)
+    return Times(np.empty(0, dtype), zone, None if sampling == "auto" else sampling).clock
