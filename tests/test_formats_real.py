@@ -21,6 +21,7 @@ def test_every_file_reads_as_expected_with_no_option(data):
         assert sum(len(record.values) for record in records) == expected["total_length"], name
         assert sum(np.isnan(record.values).sum() for record in records) == expected["missing"], name
         for record, series in zip(records, expected["series"], strict=False):
+            stem = stem.removesuffix("_20181014")  # a recording is named without the date in its file's name
             assert record.id == (stem if len(records) == 1 else f"{stem}/{series['id']}")
             assert len(record.values) == series["length"], record.id
             assert same(record.values[0], series["first"]), record.id

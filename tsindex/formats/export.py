@@ -55,6 +55,8 @@ def _line(record: Record) -> str:
     item: dict[str, Any] = {"tsindex": _VERSION, "id": record.id, "meta": record.meta}
     if record.channels is not None:
         item["channels"] = list(record.channels)
+    if record.sampling is not None:
+        item["sampling"] = record.sampling
     values = record.values
     if isinstance(values, str) or (isinstance(values, list) and all(isinstance(each, int | str) for each in values)):
         item["symbols"] = values
@@ -113,7 +115,9 @@ def restore(item: dict[str, Any]) -> Record:
         times = zoned(_array([each.removesuffix("Z") for each in item["times"]], item["time_dtype"]), zone)
     elif times is not None:
         times = _array(times, item["time_dtype"])
-    return Record(item["id"], unmistakable(values), times, item.get("meta"), item.get("channels"))
+    return Record(
+        item["id"], unmistakable(values), times, item.get("meta"), item.get("channels"), sampling=item.get("sampling")
+    )
 
 
 def _array(items: list[Any], name: str) -> np.ndarray:

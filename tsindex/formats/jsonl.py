@@ -9,7 +9,7 @@ from tsindex.errors import InputError
 from tsindex.formats.cells import DATE, NUMERIC, kind_of
 from tsindex.formats.export import is_exported, restore
 from tsindex.formats.options import refuse_options
-from tsindex.formats.sources import NotData, Source
+from tsindex.formats.sources import NoSamples, NotData, Source
 from tsindex.formats.table import table_records
 from tsindex.formats.table.columns import table_of_items
 from tsindex.formats.table.keys import NAMED_KEYS
@@ -29,7 +29,7 @@ def read(source: Source) -> Iterator[Record]:
     items = _items(source)
     top = list(islice(items, _TOP_ITEMS))
     if not top:
-        raise InputError("it is empty")
+        raise NoSamples("it is empty")
     items = chain(top, items)
     if is_exported(top[0][1]):
         refuse_options(source.options.for_columns, "an export")

@@ -1,11 +1,14 @@
 """The options of `read`, and how messages quote cells and names."""
 
 import codecs
+import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from datetime import tzinfo
 from typing import Any
 
 from tsindex.errors import InputError, argument, whole_number
+from tsindex.formats.zones import parse_zone
 from tsindex.validate.axes import check_axes
 
 LAYOUTS = ("series", "wide", "long", "pairs", "rows", "ucr", "channels", "events", "lines")
@@ -16,6 +19,7 @@ _CHOICES = {
     "date_order": DATE_ORDERS,
     "decimal": (".", ","),
     "header": (True, False),
+    "join": (True, False),
     "repeats": ("keep", "last"),
 }
 _SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " "}
@@ -50,6 +54,9 @@ class Options:
     encoding: str = "utf-8"
     skip_bad_rows: bool = False
     skip_bad_files: bool = False
+    join: bool = True
+    root: str | None = None
+    timezone: tzinfo | None = None
 
     @property
     def for_columns(self) -> list[str]:
@@ -81,6 +88,12 @@ def checked(**given: Any) -> Options:
         raise InputError(argument("encoding"), f" {given['encoding']!r} is unknown; try 'cp1252' or 'utf-16'") from None
     if given["good"] and given["quality"] is None:
         raise InputError(argument("good"), " lists values of the column that ", argument("quality"), " names")
+    if (root := given["root"]) is not None:
+        if not isinstance(root, str | os.PathLike) or not os.path.isdir(root := os.path.expanduser(os.fsdecode(root))):
+            raise InputError(argument("root"), f" must name a folder, not {shown(root)}")
+        given["root"] = root
+    if given["timezone"] is not None:
+        given["timezone"] = parse_zone(given["timezone"])
     return Options(**given)
 
 

@@ -28,5 +28,4 @@ def read(source: Source) -> Iterator[Record]:
     except pa.ArrowException as error:
         raise InputError(f"it cannot be read as Parquet: {str(error).splitlines()[0]}") from None
     table = table_of_arrays(frames.plain_columns(frame), source.options, frames.row_numbers(frame))
-    table.columns = [each.tz_convert("UTC") if getattr(each, "tz", None) else each for each in table.columns]
     yield from table_records(source, table)

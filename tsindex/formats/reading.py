@@ -8,15 +8,23 @@ from collections import Counter, deque
 from collections.abc import Callable, Iterator
 from functools import cached_property
 from importlib import import_module
-from itertools import islice
-from typing import Any
+from itertools import chain, groupby, islice
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 from tsindex.errors import InputError, Message, hint, message
 from tsindex.formats.description import Description
+from tsindex.formats.naming import name_files
 from tsindex.formats.options import Cells, Columns, Options, checked, listed, refuse_options
 from tsindex.formats.signatures import read_through_headers, recognised
-from tsindex.formats.sources import NotData, Source, discover, tell_apart
+from tsindex.formats.sources import NoSamples, NotData, Source, discover
+from tsindex.formats.zones import localized
 from tsindex.records import Record
+from tsindex.validate.frames import zoned
+
+if TYPE_CHECKING:
+    from tsindex.store.sources import FileEntry
 
 # The module that reads each extension, unless `recognised` finds another format in the file.
 _SUFFIXES = {
@@ -44,6 +52,11 @@ _READERS = {suffix: module for module, suffixes in _SUFFIXES.items() for suffix 
 # Hidden files, the lock files of office programs, and the papers that come with a data set.
 _NEVER_DATA = re.compile(r"\.|~\$|(readme|licen[cs]e|copying|changelog|requirements)(\.\w+)?$", re.I)
 _HELD_BYTES = 32 << 20
+_IN_UTC = (
+    "databases.prometheus",
+    "databases.influxdb",
+    "signals.netcdf",
+)  # formats without local times
 
 
 def read(
@@ -70,6 +83,9 @@ def read(
     encoding: str | None = None,
     skip_bad_rows: bool = False,
     skip_bad_files: bool = False,
+    join: bool = True,
+    root: str | os.PathLike | None = None,
+    timezone: Any = None,
 ) -> "Reading":
     """Yield the sequences of a file, a folder, a glob, a DataFrame or a list of these, one at a time.
 
@@ -90,6 +106,9 @@ def read(
     encoding: of text files; UTF-8 by default.
     skip_bad_rows: leave out rows with the wrong number of fields, or without a time or an id.
     skip_bad_files: leave out a file that cannot be read, and list it in `.skipped`.
+    join: files whose paths differ only in a date, and whose times follow each other, are one recording.
+    root: the folder from which ids start.
+    timezone: the zone of times that have none, such as "Europe/Berlin".
     """
     arguments = dict(locals())
     del arguments["path"]
@@ -105,7 +124,14 @@ class Reading(Iterator[Record]):
         self.skipped: dict[str, Message] = {}  # path of a bad file -> the cause
         self.how: Counter[Description | str] = Counter()  # a way of reading -> the number of files read so
         self.left_out: dict[str, None] = {}  # in order, the columns and sequences that gave no Record
+        self.notes: dict[str, None] = {}  # on files that were not joined
         self.files_done = 0
+        self.files_unchanged = 0  # that an index has read before, and so passes over
+        self.count = 0  # of the Records so far
+        self.entries: list[FileEntry] = []
+        self.grown_stems: set[str] = set()
+        self.doubtful: list[Source] = []  # prose and JSON documents, which count as data only where nothing else does
+        self._known: list[FileEntry] = []
         self.current = ""  # the path being read
         self._found = []
         for source in discover(path, options):
@@ -134,6 +160,34 @@ class Reading(Iterator[Record]):
         self.files_total -= len(excluded)
         self._found = [source for source in self._found if source.path not in excluded]
 
+    def resume(self, known: "list[FileEntry]", kept: dict[str, bool], on_conflict: str, arguments: str) -> bool:
+        """Before reading begins, take in the files that an index has read. False if it has begun.
+
+        `kept` has the paths of which the index still holds sequences, and says whether it holds all. `arguments`
+        stands for what the `add` lays over the Records.
+        """
+        from tsindex.formats import changes
+
+        if "unread" in vars(self):
+            return False
+        self._known = known
+        files = [source for source in self.unread if source.path]
+        stored = [entry for entry in known if entry.path in kept]
+        changes.sign(files, arguments)
+        changes.resume_groups(files, stored)
+        for source in files:
+            source.on_conflict = on_conflict
+        if on_conflict == "replace":
+            changes.refuse_overwriting(files, stored)
+        if on_conflict == "append":
+            signatures = {entry.path: entry.signature for entry in stored if kept[entry.path]}
+            changed = [source for source in self.unread if signatures.get(source.real_path) != source.signature]
+            self.files_done = self.files_unchanged = len(self.unread) - len(changed)
+            self.unread = changed
+            paths = {source.real_path for source in changed}
+            self.grown_stems = {each.stem for each in stored if each.stem and each.ends_mid_line and each.path in paths}
+        return True
+
     @cached_property
     def unread(self) -> list[Source]:
         """The files to read. Whoever reads them, here or on the workers of a cluster, empties it.
@@ -144,7 +198,7 @@ class Reading(Iterator[Record]):
         in_records = read_through_headers(found)
         sources = [source for source in found if source.path not in in_records]
         self.files_total -= len(found) - len(sources)
-        tell_apart(sources)
+        sources = name_files(sources, self._known)
         for source in sources:
             source.is_alone = len(sources) == 1 and not source.walked
         return sources
@@ -158,6 +212,9 @@ class Reading(Iterator[Record]):
         if others := ways.total() - sum(count for _, count in ways.most_common(3)):
             parts.append(f"{_files(others)} in other ways")
         line = "read " + ("; ".join(parts) or "no files")
+        if self.files_unchanged:
+            line += f"; passed over {_files(self.files_unchanged)} as unchanged"
+        line += "".join(f"; {note}" for note in islice(self.notes, 2))
         if self.left_out:
             line += f"; left out {listed(self.left_out, 4)}"
         if self.passed_over:
@@ -172,15 +229,9 @@ class Reading(Iterator[Record]):
             yield from self.read_all(sources)
 
     def read_all(self, sources: list[Source]) -> Iterator[Record]:
-        doubtful = []
-        for source in sources:
-            try:
-                yield from self.read_one(source)
-            except NotData:
-                doubtful.append(source)
-            self.files_done += 1
-        # Prose and JSON documents count as data only where there is nothing else.
-        if self.how or self.skipped:
+        yield from self.read_files(sources)
+        doubtful, self.doubtful = self.doubtful, []
+        if self.how or self.skipped or self.files_unchanged:
             self.passed_over += [source.path for source in doubtful]
             return
         if not doubtful:
@@ -189,10 +240,43 @@ class Reading(Iterator[Record]):
                 f"no data files in {self._where}{seen}. Name a file itself to read it whatever its extension"
             )
         for source in doubtful:
-            source.walked = False
-            yield from self.read_one(source)
+            source.walked, source.group, source.on_conflict = False, None, ""
+        self.files_done -= len(doubtful)
+        yield from self.read_files(doubtful)
 
-    def read_one(self, source: Source) -> Iterator[Record]:
+    def read_files(self, sources: list[Source]) -> Iterator[Record]:
+        """The Records of whole groups and of other files. Notes an entry for each file that has a signature."""
+        paths_by_id: dict[Any, str] = {}
+        for members in by_group(sources):
+            if members[0].group:
+                from tsindex.formats.join import joined
+
+                found = joined(members, self._read_one, _records, self.notes)
+            else:
+                found = ((members, record) for record in self._read_one(members[0]))
+            runs: dict[str, list[list[int]]] = {}
+            with_own_ids = set()
+            for origins, record in found:
+                for source in origins:
+                    own = runs.setdefault(source.path, [])
+                    if own and own[-1][1] >= self.count:
+                        own[-1][1] = self.count + 1
+                        continue
+                    own.append([self.count, self.count + 1])
+                    if not (source.names(record.id) or (source.group and source.group.is_joined)):
+                        with_own_ids.add(source.path)
+                path = origins[0].path
+                may_replace = origins[0].on_conflict == "replace" and path not in with_own_ids
+                if may_replace and paths_by_id.setdefault(record.id, path) != path:
+                    raise InputError(f"{paths_by_id[record.id]} and {path} both give the id {record.id!r}; rename one")
+                self.count += 1
+                yield record
+            if signed := [source for source in members if source.signature and source.path in runs]:
+                from tsindex.formats.changes import entry_of
+
+                self.entries += [entry_of(each, runs[each.path], each.path in with_own_ids) for each in signed]
+
+    def _read_one(self, source: Source) -> Iterator[Record]:
         self.current = source.path
         try:
             if not self.options.skip_bad_files:
@@ -204,18 +288,44 @@ class Reading(Iterator[Record]):
             else:
                 yield from list(_records(source))
         except NotData:
-            raise
+            self.doubtful.append(source)
         except InputError as error:
-            if not self.options.skip_bad_files:
+            if isinstance(error, NoSamples) and not source.is_alone and (source.group or source.may_grow):
+                self.doubtful.append(source)
+            elif not self.options.skip_bad_files:
                 several = self.files_total > 1
                 way_on = message(". Or leave such files out with ", hint(skip_bad_files=True)) if several else ""
                 raise InputError(f"{source.path or 'DataFrame'}: ", error.message, way_on) from None
-            self.skipped[source.path or "DataFrame"] = error.message
+            else:
+                self.skipped[source.path or "DataFrame"] = error.message
         else:
             self.how[source.how] += 1
             self.left_out.update(dict.fromkeys(source.left_out))
         finally:
             source.release()
+        self.files_done += 1
+
+
+def by_group(sources: list[Source]) -> Iterator[list[Source]]:
+    """The files of each group, and each other file alone."""
+    return (list(members) for _, members in groupby(sources, lambda source: id(source.group or source)))
+
+
+def _started(module: str, source: Source) -> Iterator[Record]:
+    """The Records of a source, of which the first has been read."""
+    records = import_module(f"tsindex.formats.{module}").read(source)
+    first = list(islice(records, 1))
+    if not first:
+        raise NoSamples("it holds no sequence")
+    return chain(first, records)
+
+
+def _with_zone(record: Record, zone: Any, module: str) -> Record:
+    times = record.times
+    if isinstance(times, np.ndarray) and times.dtype.kind == "M":
+        is_symbolic = not isinstance(record.values, np.ndarray)
+        record.times = zoned(times, zone) if module in _IN_UTC else localized(times, zone, is_symbolic)
+    return record
 
 
 def _records(source: Source) -> Iterator[Record]:
@@ -225,12 +335,20 @@ def _records(source: Source) -> Iterator[Record]:
         if source.is_alone and module in ("text", "jsonl", "parquet", "workbook", "dataframe"):
             foreign = ("axes",) if module == "workbook" else ("axes", "sheet")
             refuse_options((name for name in foreign if getattr(source.options, name)), "a table of this kind")
-        records = import_module(f"tsindex.formats.{module}").read(source)
-        first = list(islice(records, 1))
-        if not first:
-            raise InputError("it holds no sequence")
-        yield from first
-        yield from records
+        if source.signature and module in ("text", "jsonl") and not source.gzipped:
+            source.note_last_line()
+        try:
+            records = _started(module, source)
+        except InputError as error:
+            if not (source.may_grow and source.ends_mid_line):
+                raise
+            source.drop_last_line()
+            try:
+                records = _started(module, source)
+            except InputError as other:
+                raise (other if isinstance(other, NoSamples) else error) from None
+        zone = source.options.timezone
+        yield from (_with_zone(record, zone, module) for record in records) if zone else records
     except UnicodeError as error:
         marked = getattr(error, "object", b"")[:2] in (b"\xff\xfe", b"\xfe\xff")
         usual = "cp1252" if source.options.encoding == "utf-8" else "latin-1"

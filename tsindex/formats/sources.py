@@ -14,6 +14,7 @@ from typing import IO, Any
 from tsindex.errors import InputError
 from tsindex.formats.description import Description
 from tsindex.formats.options import Options, listed
+from tsindex.formats.path_dates import PathDate
 from tsindex.records import Record
 from tsindex.validate import frames
 
@@ -23,6 +24,26 @@ Entry = tuple[Any, ...]  # the arguments of Source.record
 
 class NotData(InputError):
     """A file that a folder may well hold beside its data, such as a page of notes."""
+
+
+class NoSamples(InputError):
+    """A file without a sample, as a logger leaves at the start of a day or during an outage."""
+
+
+@dataclass
+class Group:
+    """Files whose paths differ only in a date. An index remembers it, so that later files get the same ids."""
+
+    path: str  # the real one, without dates and extension
+    stem: str  # with which the ids of its recordings start
+    pattern: str  # the name of its files, with * for a date
+    is_joined: bool | None = None  # None until files have been read
+    key_names: list[str] = field(default_factory=list)  # of the columns that name a row's sequence
+    channels: list[str] = field(default_factory=list)
+    # The key and the column that ids leave out, because the first reading met no other.
+    lone_key: str = ""
+    lone_column: str = ""
+    readings: int = 0  # the earlier ones
 
 
 @dataclass
@@ -35,6 +56,13 @@ class Source:
     walked: bool = False  # found in a folder or by a glob, and not named by the user
     frame: Any = None
     is_alone: bool = True  # the one file that the user has named, so that every option is meant for it
+    folder: str | None = None  # the real path of the folder that was given
+    real_path: str = ""  # absolute, with the links to folders resolved
+    group: Group | None = None
+    date: PathDate | None = None
+    signature: str = ""  # only for an index that keeps a record of it
+    on_conflict: str = ""  # of the `add` that reads it
+    ends_mid_line: bool = False
     stem: str = field(init=False)  # with which its ids start
     suffix: str = field(init=False)
     how: Description | str = ""  # a table has a Description
@@ -44,6 +72,23 @@ class Source:
     def __post_init__(self) -> None:
         self.stem, suffix = os.path.splitext(self.name[:-3] if self.gzipped else self.name)
         self.suffix = suffix.lower()
+
+    def rename(self, name: str, folder: str | None) -> None:
+        self.name, self.folder = name, folder
+        self.__post_init__()
+
+    def names(self, id: object) -> bool:
+        """Whether an id starts with the stem."""
+        return f"{id}/".startswith(f"{self.stem}/")
+
+    @property
+    def may_grow(self) -> bool:
+        """Whether a logger may still be writing it."""
+        return self.on_conflict == "append"
+
+    @property
+    def extension(self) -> str:
+        return self.name[len(self.name) - len(self.suffix) - 3 * self.gzipped :]
 
     @property
     def gzipped(self) -> bool:
@@ -62,6 +107,20 @@ class Source:
                 return None
             self._content = content
         return self._content
+
+    def note_last_line(self) -> None:
+        """Set `ends_mid_line`, by the content that is being read if that is held."""
+        if (content := self.content()) is None:
+            with open(self.path, "rb") as stream:
+                stream.seek(-1, os.SEEK_END)
+                content = stream.read(1)
+        self.ends_mid_line = not content.endswith((b"\n", b"\r", b"\n\0"))
+
+    def drop_last_line(self) -> None:
+        with self.binary() as stream:
+            content = stream.read()
+        self._content = content[: content.rfind(b"\n") + 1]
+        self.left_out.append(f"the unfinished last line of {self.name}")
 
     def release(self) -> None:
         self._content = None
@@ -123,31 +182,14 @@ def discover(given: Any, options: Options) -> list[Source]:
     return sources
 
 
-def tell_apart(sources: list[Source]) -> None:
-    """Lengthen the stems that several files share: by their folders, and then by their extensions."""
-    files = [source for source in sources if source.path]
-    counts = Counter(source.stem for source in files)
-    clashing = [source for source in files if counts[source.stem] > 1]
-    if not clashing:
-        return
-    roots = [os.path.abspath(source.path)[: -len(source.name)] for source in clashing]
-    common = os.path.commonpath(roots)
-    for source in clashing:
-        source.name = _below(source.path, common)
-        source.__post_init__()
-    counts = Counter(source.stem for source in files)
-    for source in clashing:
-        if counts[source.stem] > 1:
-            source.stem = source.name
-
-
 def _expand(path: str, options: Options) -> Iterator[Source]:
     path = os.path.expanduser(path)
     if os.path.isdir(path):
+        folder = os.path.realpath(path)
         for file, name in _walk(path, "", set()):
-            yield Source(file, name, options, walked=True)
+            yield Source(file, name, options, walked=True, folder=folder)
     elif os.path.exists(path):
-        yield Source(path, _printable(os.path.basename(path)), options)
+        yield Source(path, printable(os.path.basename(path)), options)
     elif matches := sorted(glob.glob(path, recursive=True)):
         root = path
         while glob.escape(root) != root:
@@ -155,7 +197,7 @@ def _expand(path: str, options: Options) -> Iterator[Source]:
         for match in matches:
             files = [file for file, _ in _walk(match, "", set())] if os.path.isdir(match) else [match]
             for file in files:
-                yield Source(file, _below(file, root or "."), options, walked=True)
+                yield Source(file, below(file, root or "."), options, walked=True)
     else:
         cause = "no file matches this pattern" if "*" in path or "?" in path else "no such file or folder"
         raise InputError(f"{path or listed([path])}: {cause}")
@@ -171,7 +213,7 @@ def _walk(folder: str, prefix: str, above: set[str]) -> Iterator[tuple[str, str]
     except OSError as error:
         raise InputError(f"{folder}: {error.strerror}") from None
     for entry in entries:
-        name = prefix + _printable(entry.name)
+        name = prefix + printable(entry.name)
         if not entry.is_dir():
             if entry.is_file() or entry.is_symlink():
                 yield entry.path, name
@@ -179,11 +221,11 @@ def _walk(folder: str, prefix: str, above: set[str]) -> Iterator[tuple[str, str]
             yield from _walk(entry.path, name + "/", above | {real})
 
 
-def _below(path: str, folder: str) -> str:
-    return _printable(os.path.relpath(path, folder).replace(os.sep, "/"))
+def below(path: str, folder: str) -> str:
+    return printable(os.path.relpath(path, folder).replace(os.sep, "/"))
 
 
-def _printable(name: str) -> str:
+def printable(name: str) -> str:
     """A file name as text that can be stored, whatever the locale made of its bytes."""
     return name if name.isascii() else os.fsencode(name).decode("utf-8", "backslashreplace")
 

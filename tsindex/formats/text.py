@@ -10,7 +10,7 @@ from statistics import mode
 from tsindex.errors import InputError, hint
 from tsindex.formats.cells import DATA, WORD, kind_of, spread
 from tsindex.formats.options import Options, refuse_options
-from tsindex.formats.sources import NotData, Source
+from tsindex.formats.sources import NoSamples, NotData, Source
 from tsindex.formats.table import table_records
 from tsindex.formats.table.delimited import Dialect, read_regular, read_table, rows_of
 from tsindex.formats.table.matrix import matrix_layout, matrix_records
@@ -46,7 +46,7 @@ def read(source: Source) -> Iterator[Record]:
     is_table = source.suffix in _TABLE_SUFFIXES or told
     refusal = NotData if source.walked and not is_table else InputError
     if not text:
-        raise refusal("it is empty")
+        raise (NoSamples if refusal is InputError else NotData)("it is empty")
     if options.layout == "lines":
         return _lines(source)
     if not is_table or text.startswith('{"') or re.fullmatch(r"\[[-\d][^\[\]]*\]\s*", text):
@@ -114,7 +114,7 @@ def _dialect(head: list[str], options: Options) -> Dialect:
     numbered = split(head, separator, options.skip_rows, whole=False)
     top = [(line, row) for line, row in numbered if not is_blank(row) and not row[0].startswith(("```", "sep="))]
     if not top:
-        raise InputError("it has no rows of data")
+        raise NoSamples("it has no rows of data")
     shape = outline([row for _, row in top], options)
     data = top[shape.start :][:_HEAD_LINES]
     if separator == " " and shape.header and data and options.header is None:
@@ -125,7 +125,7 @@ def _dialect(head: list[str], options: Options) -> Dialect:
 
 def _table(source: Source, dialect: Dialect) -> Iterator[Record]:
     if not dialect.top:
-        raise InputError("it has no rows of data below its header")
+        raise NoSamples("it has no rows of data below its header")
     if layout := matrix_layout(source, dialect.shape, dialect.top):
         return matrix_records(source, rows_of(source, dialect, ragged=True), layout, dialect.separator)
     return table_records(source, read_table(source, dialect))

@@ -13,6 +13,7 @@ from tsindex.formats.cells import BLANK, DATA, DATE, GAP, NUMERIC, WORD, BadCell
 from tsindex.formats.numbers import mark_missing, parse_numbers, proven_mark, settle_mark
 from tsindex.formats.option_checks import positions
 from tsindex.formats.options import NONE, Options, shown
+from tsindex.formats.sources import NoSamples
 from tsindex.formats.table.names import COUNTER, REMARK, role_of
 
 
@@ -53,7 +54,7 @@ class Table:
 
     def __post_init__(self) -> None:
         if not self.columns or not len(self):
-            raise InputError("it has no rows of data")
+            raise NoSamples("it has no rows of data")
         self._numbers: dict[int, np.ndarray] = {}
         self._distinct: dict[int, tuple[np.ndarray, list[Any]]] = {}
         self._codes: dict[int, tuple[np.ndarray, list[Any]]] = {}

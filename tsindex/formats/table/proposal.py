@@ -10,6 +10,7 @@ from tsindex.errors import InputError, Message, argument, hint, message
 from tsindex.formats.cells import BLANK, CLOCK, DATE, NUMERIC, WORD, kind_of
 from tsindex.formats.description import Description
 from tsindex.formats.options import NONE, listed, refuse_options
+from tsindex.formats.sources import NoSamples
 from tsindex.formats.table import names
 from tsindex.formats.table.columns import Table
 from tsindex.formats.table.keys import IDS, key_columns
@@ -222,4 +223,5 @@ def _no_values(table: Table, taken: list[int]) -> InputError:
     if words:
         example = hint(layout="events", columns=table.references(words[-1:]))
         way_on = message("For sequences of tokens name their column, as in ", example)
-    return InputError(f"found no column of values among {listed(table.names)}. ", way_on)
+    error = NoSamples if BLANK in table.kinds else InputError
+    return error(f"found no column of values among {listed(table.names)}. ", way_on)

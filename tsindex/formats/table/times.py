@@ -11,6 +11,7 @@ from tsindex.formats.dates import calendar_days, month_number, parse_clock, pars
 from tsindex.formats.options import DATE_ORDERS, shown
 from tsindex.formats.table import names
 from tsindex.formats.table.columns import Table, is_text
+from tsindex.validate.frames import zoned
 from tsindex.validate.order import is_ordered
 
 DIVISIONS = ("day of year", "quarter", "week")
@@ -140,7 +141,7 @@ def _read_column(table: Table, column: int) -> Any:
         values = table.parsed(column, lambda words: np.array(words, np.int64))  # more digits than a float holds
     else:
         values = table.numbers(column)
-    times = _from_numbers(values, table.names[column])
+    times = _from_numbers(values, table.names[column], table.options.timezone)
     named = {"date", "datum", "fecha"} & set(names.words_of(table.names[column]).split())
     if named and times.dtype.kind == "i" and (orders := six_digit_orders(times)):
         return _from_six_digits(times, orders, table.options.date_order)
@@ -171,8 +172,8 @@ def _from_six_digits(values: np.ndarray, orders: list[str], given: str | None) -
     return _six_digit_days(values, orders[0])
 
 
-def _from_numbers(values: np.ndarray, name: str) -> Any:
-    """Numbers as the dates that they plainly stand for, or else as they are."""
+def _from_numbers(values: np.ndarray, name: str, zone: Any) -> Any:
+    """Numbers as the dates that they plainly stand for, or else as they are. Epochs are shown in any `zone`."""
     if not (finite := np.isfinite(values)).all():
         raise BadCell(int(np.argmin(finite)), "the time is not a finite number. Correct it")
     low, high = float(values.min()), float(values.max())
@@ -187,7 +188,7 @@ def _from_numbers(values: np.ndarray, name: str) -> Any:
             if dated and digits != 10:  # ten digits may be seconds since 1970 too
                 raise BadCell(int(np.argmax(np.isnat(times))), "this is not a date that exists. Correct it")
     if is_epoch(values):
-        return epoch_times(values)
+        return zoned(epoch_times(values), zone) if zone else epoch_times(values)
     if 20_000 < low <= high < 70_000 and ((dated and "day" not in name.lower()) or _are_whole_seconds(values)):
         # A spreadsheet's count of days.
         return np.datetime64("1899-12-30", "us") + np.round(values * 86_400_000.0).astype("m8[ms]")

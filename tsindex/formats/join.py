@@ -1,0 +1,181 @@
+"""Joining the files of a Group into recordings, if their times follow each other."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from copy import copy
+from dataclasses import replace
+from itertools import chain, islice, pairwise
+from typing import Any
+
+import numpy as np
+
+from tsindex.errors import InputError, hint
+from tsindex.formats.description import Description
+from tsindex.formats.sources import Group, Source
+from tsindex.records import Record, unmistakable
+from tsindex.settings import Settings
+from tsindex.validate import merge, sequences, times
+
+Read = Callable[[Source], Iterator[Record]]
+Files = list[tuple[Source, list[Record]]]
+Identity = tuple[str, str]  # of a sequence within its file: its key and its column. Either may be empty
+
+
+def joined(
+    sources: list[Source], read: Read, reread: Read, notes: dict[str, None]
+) -> Iterator[tuple[list[Source], Record]]:
+    """The Records of a group's files, each after the files that it comes from. `reread` keeps no account."""
+    group = sources[0].group
+    assert group
+    files: Files = []
+    unread = iter(sources)
+    for source in () if group.is_joined is False else unread:
+        records = read(source)
+        head = list(islice(records, 1))
+        if head and not _may_join(source, head[0], files):
+            _keep_apart(group, f"the times of {source.path} do not follow those of the other files")
+            files.append((source, chain(head, records)))  # type: ignore[arg-type]
+            break
+        if head:
+            files.append((source, head + list(records)))
+    if len(files) == 1 and group.is_joined is None and not _is_joined_alone(*files[0]):
+        group.is_joined = False
+    if files and group.is_joined is not False:
+        try:
+            recordings = _recordings(group, files, reread)
+        except InputError as error:
+            _keep_apart(group, error.message)
+            notes[f"kept the files {group.pattern} apart, since {error.message.partition('. ')[0]}"] = None
+        else:
+            group.is_joined = True
+            yield from recordings
+            return
+    for source, own in chain(files, ((source, read(source)) for source in unread)):
+        for record in own:
+            yield [source], record
+
+
+def _keep_apart(group: Group, cause: str) -> None:
+    if group.is_joined:
+        raise InputError(f"{group.pattern}: ", cause, ". A sequence for each file needs ", hint(join=False))
+    group.is_joined = False
+
+
+def _times(record: Record) -> times.Times:
+    return times.parse(record.times, len(record.values), f"the sequence {record.id!r}")
+
+
+def _may_join(source: Source, first: Record, earlier: Files) -> bool:
+    """Whether a file's first Record has times, and they do not speak against the date in its path."""
+    if first.times is None or not source.names(first.id):
+        return False
+    date = source.date
+    if date is not None and date.is_certain and first.times.dtype.kind == "M":
+        return True
+    ticks = _times(first).ticks
+    if ticks.dtype.kind == "M":
+        ends = np.array([ticks.min(), ticks.max()]).astype("M8[D]")
+        return date is None or date.is_near(*ends.clip(np.datetime64("1000"), np.datetime64("9000")).tolist())
+    # Times that start again in each file show at once, which spares holding all of them.
+    starts_again = bool(earlier) and _times(earlier[-1][1][0]).ticks[:1].tolist() == ticks[:1].tolist()
+    return (date is None or date.digits == 8) and not starts_again
+
+
+def _is_joined_alone(source: Source, records: list[Record]) -> bool:
+    """Times in plain numbers, or a year alone, need a second file to show that there is one recording."""
+    return records[0].times.dtype.kind == "M" and (source.date is None or source.date.digits > 4)
+
+
+def _table(source: Source) -> Description | None:
+    """How a file was read, if it is one table with a sample in each row."""
+    how = source.how
+    is_plain = isinstance(how, Description) and how.layout not in ("rows", "ucr") and source.options.sheet != "*"
+    return how if is_plain else None  # type: ignore[return-value]
+
+
+def _key_names(source: Source) -> list[str]:
+    return table.named(table.id) if (table := _table(source)) else []
+
+
+def _identity(source: Source, record: Record) -> Identity:
+    """An id leaves out the key or the column if its file has no other, and another day's file may have."""
+    table, meta = _table(source), record.meta or {}
+    if not table:
+        return str(record.id)[len(source.stem) + 1 :], ""
+    key = "/".join(str(meta.get(name, "")) for name in _key_names(source))
+    if table.layout in ("events", "channels"):
+        return key, ""
+    return key, meta.get("column") or table.names[table.columns[0]] or str(table.columns[0])
+
+
+def _with_same_keys(group: Group, files: Files, reread: Read) -> Files:
+    """Read again the files in which a column of keys went unnoticed, since it holds one key alone."""
+    with_several = [source for source, records in files if len({_identity(source, each)[0] for each in records}) > 1]
+    remembered = [] if with_several and group.lone_key else group.key_names
+    found = chain.from_iterable(map(_key_names, with_several or [source for source, _ in files]))
+    group.key_names = list(dict.fromkeys(chain(remembered, found)))
+    result = []
+    for source, records in files:
+        table = _table(source)
+        if table and set(group.key_names) <= set(table.names) and set(group.key_names) - set(_key_names(source)):
+            source = copy(source)
+            source.options = replace(source.options, id=tuple(name for name in table.names if name in group.key_names))
+            records = list(reread(source))
+        result.append((source, records))
+    return result
+
+
+def _recordings(group: Group, given: Files, reread: Read) -> list[tuple[list[Source], Record]]:
+    pieces: dict[Identity, list[tuple[Source, Record]]] = defaultdict(list)
+    for (original, _), (source, records) in zip(given, _with_same_keys(group, given, reread), strict=True):
+        for record in records:
+            pieces[_identity(source, record)].append((original, record))
+            group.channels += [name for name in record.channels or () if name not in group.channels]
+    if group.is_joined is None:
+        keys, columns = (set(parts) - {""} for parts in zip(*pieces, strict=True))
+        group.lone_key = keys.pop() if len(keys) == 1 else ""
+        group.lone_column = columns.pop() if len(columns) == 1 else ""
+    by_id: dict[str, list[tuple[Source, Record]]] = defaultdict(list)
+    columns_by_id = {}
+    for (key, column), own in pieces.items():
+        column = "" if column == group.lone_column else column
+        id = "/".join(filter(None, [group.stem, "" if key == group.lone_key else key, column]))
+        by_id[id] += own
+        columns_by_id[id] = {"column": column} if column else {}
+    return [
+        ([source for source, _ in own], _recording(group, id, [record for _, record in own], columns_by_id[id]))
+        for id, own in by_id.items()
+    ]
+
+
+def _recording(group: Group, id: str, records: list[Record], more_meta: dict[str, Any]) -> Record:
+    name = f"the sequence {id!r}"
+    if any(record.times is None for record in records):
+        raise InputError(f"{name} has no times in some of them")
+    values = [_values(group, record, name) for record in records]
+    pieces = [merge.Samples.of(own, _times(record)) for own, record in zip(values, records, strict=True)]
+    kinds = {
+        (type(own), piece.values.shape[1:], merge.kind_of_times(piece.times), repr((record.meta or {}).get("label")))
+        for own, piece, record in zip(values, pieces, records, strict=True)
+    }
+    if len(kinds) > 1:
+        raise InputError(f"they differ in the label of {name}, or in its kind of values or of times")
+    if pieces[0].times.ticks.dtype.kind != "M":
+        spans = sorted((piece.times.ticks.min(), piece.times.ticks.max()) for piece in pieces)
+        if any(later[0] < earlier[1] for earlier, later in pairwise(spans)):
+            raise InputError(f"the times of {name} overlap")
+    samples = merge.merge_all(pieces, name)
+    meta = {key: value for record in records for key, value in (record.meta or {}).items()}
+    channels = list(group.channels) if records[0].channels else None
+    joined_values = unmistakable(samples.values_like(values[0]))
+    return Record(id, joined_values, samples.times.shown(), meta | more_meta | {"source": group.pattern}, channels)
+
+
+def _values(group: Group, record: Record, name: str) -> Any:
+    """A Record's values, with NaN for the group's channels that it lacks."""
+    values = sequences.parse(record, Settings(), name).values
+    if not record.channels or list(record.channels) == group.channels:
+        return values
+    full = np.full((len(values), len(group.channels)), np.nan, np.result_type(values, np.float32))
+    full[:, [group.channels.index(channel) for channel in record.channels]] = values.reshape(len(values), -1)
+    return full
