@@ -18,10 +18,10 @@ if TYPE_CHECKING:
 
 def read_for(location: IndexLocation, paths: list[str], files: Files, settings: Any) -> Any:
     """A reading of the files that `add` is given, less the index's own."""
-    from tsindex.backend import is_index_file
+    from tsindex.backend import index_files
 
     reading = tsindex.read(paths, **files.keywords(settings))
-    reading.exclude(lambda path: is_index_file(path, location.db))
+    reading.exclude(index_files(location.db))
     return reading
 
 
@@ -122,10 +122,10 @@ def created_shards(location: IndexLocation, settings: dict[str, Any], shards: in
 
 def check_target(target: str, location: IndexLocation) -> None:
     """Refuse, before any work, a file that cannot be written or that is the index itself."""
-    from tsindex.backend import is_index_file
+    from tsindex.backend import index_files
 
     path = os.path.realpath(os.path.expanduser(target))
-    if is_index_file(path, location.db):
+    if index_files(location.db)(path):
         raise InputError(f"writing {target} would destroy the index; name another file")
     if not os.path.exists(target) and not os.path.isdir(os.path.dirname(path)):
         raise InputError(f"{target} cannot be written: there is no folder {os.path.dirname(path)}")

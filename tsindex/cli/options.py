@@ -43,6 +43,8 @@ OutputFormat = Annotated[Format, option("table (the default), json or csv.", "NA
 Where = Annotated[
     list[str] | None, option("Only sequences whose metadata pass, as in label=V or 'year>=2020'. Repeatable.", "TEST")
 ]
+Meta = Annotated[list[str] | None, option("Metadata for each sequence. Repeatable.", "KEY=VALUE")]
+Sampling = Annotated[str | None, option("regular, calendar or changes; auto infers it.", "KIND")]
 Channels = Annotated[list[str] | None, option("Use these channels alone.", "NAMES")]
 
 
@@ -102,6 +104,11 @@ class Files:
     skip_bad_files: Annotated[
         bool, option("Leave out files that cannot be read.", None, "--skip-bad-files", group=FILES)
     ] = False
+    join: Annotated[
+        bool, option("Join files that differ in a date (the default), or not.", None, "--join/--no-join", group=FILES)
+    ] = True
+    root: Annotated[str | None, option("The folder from which ids start.", "FOLDER", group=FILES)] = None
+    timezone: Annotated[str | None, option("Of times without one, as in Europe/Berlin.", "ZONE", group=FILES)] = None
 
     def keywords(self, settings: Any = None) -> dict[str, Any]:
         """The arguments of `read`. For an index with these `settings` and several channels, columns are channels."""

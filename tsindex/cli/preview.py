@@ -18,18 +18,24 @@ _SHAPE_WIDTHS = (8, 32)
 _STEP_UNITS = {"d": 86_400, "h": 3600, "min": 60, "s": 1, "ms": 1e-3, "µs": 1e-6, "ns": 1e-9}
 
 
-def preview(location: IndexLocation, paths: list[str], files: Files) -> None:
-    """List each sequence that the files hold. An index that exists is opened for its settings alone."""
-    settings = None
-    if not is_vacant(location.db):
+def preview(
+    location: IndexLocation, paths: list[str], files: Files, on_conflict: str, meta: Any, sampling: Any
+) -> None:
+    """List each sequence that `add` would read. An index that exists gives its settings and its record of files."""
+    from tsindex.backend import NewData
+
+    if is_vacant(location.db):
+        reading = read_for(location, paths, files, None)
+    else:
         with opened(location) as index:
-            settings = index._backend.settings()
-    reading = read_for(location, paths, files, settings)
+            reading = read_for(location, paths, files, index._backend.settings())
+            index._backend.resume(NewData(reading, meta=meta, sampling=sampling), on_conflict)
     rows = [_row(record) for record in reading]
     report_skipped(reading)
-    if not rows:
+    if not rows and not reading.files_unchanged:
         raise InputError("no file could be read, so nothing would be stored")
-    _write_table(rows)
+    if rows:
+        _write_table(rows)
     report_summary(reading)
     say(f"Dry run: the files hold {counted(len(rows), 'sequence')}; nothing was stored")
 

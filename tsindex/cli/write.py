@@ -1,15 +1,18 @@
 """The commands that change an index."""
 
 import os
+from contextlib import suppress
 from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
 from typing import Annotated, Any
 
 from tsindex.cli import where as conditions
 from tsindex.cli.console import progress, report_skipped, report_summary, say
 from tsindex.cli.indexes import created_file, created_shards, is_sharded, is_vacant, opened, read_for, running_kernels
-from tsindex.cli.options import INDEX, Files, IndexLocation, SettingOptions, Where, argument, option
+from tsindex.cli.options import INDEX, Files, IndexLocation, Meta, Sampling, SettingOptions, Where, argument, option
 from tsindex.cli.output import write_lines
 from tsindex.cli.preview import preview
+from tsindex.cli.where import _readings
 from tsindex.errors import InputError, NotFound
 from tsindex.output.text import byte_size, counted, printable
 
@@ -32,26 +35,30 @@ def _require_settings(index: Any, location: IndexLocation, chosen: dict[str, Any
         raise InputError(f"{location.db} exists, and was made without --no-wal; export it and add it to a new index")
 
 
-def _store(index: Any, reading: Any, on_conflict: str) -> int:
-    """Add what a reading yields, and count it."""
-    count = 0
+def _metadata(pairs: list[str] | None) -> dict[str, Any] | None:
+    """`--meta`, whose values are read as those of `--where` are."""
+    meta = {}
+    for pair in pairs or ():
+        key, sign, value = pair.partition("=")
+        if not sign or not key.strip():
+            raise InputError(f"--meta is KEY=VALUE, as in site=north, not {pair!r:.80}")
+        meta[key.strip()] = _readings(value.strip())[0]
+    return meta or None
 
-    def counting() -> Any:
-        nonlocal count
-        for count, record in enumerate(reading, 1):  # noqa: B007
-            yield record
+
+def _store(index: Any, reading: Any, **arguments: Any) -> int:
+    """Add what a reading yields, and count it."""
 
     def gauge() -> tuple[int, int | None, str]:
         files = reading.files_total if reading.files_done < reading.files_total > 1 else None
         words = [
             f"{reading.files_done:,} of {files:,} files" if files else "",
-            counted(count, "sequence") if count else "",
+            counted(reading.count, "sequence") if reading.count else "",
         ]
         return reading.files_done, files, ", ".join(filter(None, words))
 
     with running_kernels(index), progress("Adding", gauge):
-        # The workers of a folder of shards read the files themselves, if they get the reading as it is.
-        return len(index.add(reading if is_sharded(index) else counting(), on_conflict=on_conflict))
+        return len(index.add(reading, **arguments))
 
 
 def add(
@@ -61,22 +68,26 @@ def add(
     choices: SettingOptions,
     creation: Creation,
     on_conflict: Annotated[
-        str, option("For an id that is taken: error (the default), skip or replace.", "WHAT")
+        str, option("For an id that is taken: error (the default), skip, replace or append.", "WHAT")
     ] = "error",
+    meta: Meta = None,
+    sampling: Sampling = None,
     dry_run: Annotated[bool, option("Show what would be stored, and leave DB as it is.", None, "--dry-run")] = False,
 ) -> None:
     """Store the sequences of files and folders.
 
-    Makes DB if it is missing. Stores everything or nothing.
+    Makes DB if it is missing. Stores everything or nothing. With `--on-conflict append` it reads only the files
+    that are new or have changed, and is safe to repeat.
 
     \b
     Example:
       tsindex add plant.db logs/
+      tsindex add plant.db logs/ --on-conflict append
       tsindex add gait.db walks/ --layout channels --on-conflict skip
     """
-    chosen, new = choices.keywords(), is_vacant(location.db)
+    chosen, new, metadata = choices.keywords(), is_vacant(location.db), _metadata(meta)
     if dry_run:
-        return preview(location, paths, files)
+        return preview(location, paths, files, on_conflict, metadata, sampling)
     if not new:
         target = opened(location, readonly=False)
     elif creation.shards is not None:
@@ -87,17 +98,91 @@ def add(
         if not new:
             _require_settings(index, location, chosen, creation)
         before = len(index)
+        samples = index.info()["samples"] if on_conflict == "append" and before else None
         reading = read_for(location, paths, files, index._backend.settings())
-        given = _store(index, reading, on_conflict)
+        given = _store(index, reading, on_conflict=on_conflict, meta=metadata, sampling=sampling)
         report_skipped(reading)
-        if not given:
+        if not given and not reading.files_unchanged:
             raise InputError("no file could be read, so nothing was stored")
         after = len(index)
+        new_samples = None if samples is None else index.info()["samples"] - samples
     report_summary(reading)
     line = f"Added {counted(after - before, 'sequence')} to {location.db}"
-    if (taken := given - (after - before)) > 0:
+    if new_samples is not None:
+        line = f"Added {counted(new_samples, 'sample')} to {location.db}"
+        line += f", with {counted(after - before, 'new sequence')}" if after > before else ""
+    elif on_conflict != "append" and (taken := given - (after - before)) > 0:
         line += f" and {'skipped' if on_conflict == 'skip' else 'replaced'} {taken:,}"
     say(line + (f"; it holds {after:,}" if before else ""))
+
+
+def _require_ids(index: Any, location: IndexLocation, ids: list[str] | None, done: str) -> None:
+    for id in ids or ():
+        if id not in index:
+            raise NotFound(f"{location.db} has no sequence {id!r}; nothing was {done}")
+
+
+def update(
+    location: IndexLocation,
+    ids: Annotated[list[str] | None, argument("[ID]...", "The sequences to change.")] = None,
+    where: Where = None,
+    meta: Meta = None,
+    sampling: Sampling = None,
+) -> None:
+    """Change the metadata or the sampling of sequences.
+
+    Without ids or conditions, changes all.
+
+    \b
+    Example:
+      tsindex update plant.db pump-3 --meta site=north --meta built=2019
+      tsindex update plant.db --where site=north --sampling changes
+    """
+    metadata, condition = _metadata(meta), conditions.parse(where)
+    with opened(location, readonly=False) as index:
+        conditions.refuse_ambiguous(index, where)
+        _require_ids(index, location, ids, "changed")
+        with running_kernels(index), progress("Updating"):
+            count = index.update(ids or None, where=condition, meta=metadata, sampling=sampling)
+    say(f"Updated {counted(count, 'sequence')} in {location.db}")
+
+
+def _time_or_age(text: str) -> Any:
+    """A duration with a unit stands for so long before now."""
+    from tsindex.ingest.recordings import Ago
+    from tsindex.validate.periods import attoseconds, duration
+
+    with suppress(InputError, OverflowError):
+        if text[-1:].isalpha() and hasattr(age := duration(text, "--before"), "dtype"):
+            return Ago((datetime.now(UTC) - timedelta(seconds=attoseconds(age) / 10**18)).astimezone())
+    return text
+
+
+def trim(
+    location: IndexLocation,
+    before: Annotated[str, option("A time such as 2024-03-01, or a duration before now such as 90d.", "TIME")],
+    ids: Annotated[list[str] | None, argument("[ID]...", "The recordings to trim. Default: all.")] = None,
+    where: Where = None,
+) -> None:
+    """Drop the samples before a time, and recordings that are left empty.
+
+    Adding their files again with `--on-conflict append` does not bring them back.
+
+    \b
+    Example:
+      tsindex trim plant.db --before 90d
+      tsindex trim plant.db pump-3 --before 2024-03-01
+    """
+    condition = conditions.parse(where)
+    with opened(location, readonly=False) as index:
+        conditions.refuse_ambiguous(index, where)
+        _require_ids(index, location, ids, "trimmed")
+        held = len(index)
+        with running_kernels(index), progress("Trimming"):
+            count = index.trim(_time_or_age(before), ids or None, where=condition)
+        emptied = held - len(index)
+    line = f"Trimmed {counted(count, 'sample')} from {location.db}"
+    say(line + (f", and with them {counted(emptied, 'whole recording')}" if emptied else ""))
 
 
 def delete(
@@ -120,9 +205,7 @@ def delete(
     condition = conditions.parse(where)
     with opened(location, readonly=dry_run) as index:
         conditions.refuse_ambiguous(index, where)
-        for id in ids or ():
-            if id not in index:
-                raise NotFound(f"{location.db} has no sequence {id!r}; nothing was deleted")
+        _require_ids(index, location, ids, "deleted")
         if dry_run:
             doomed = index.delete(ids or None, where=condition, dry_run=True)
             write_lines(map(printable, doomed))
