@@ -21,7 +21,7 @@ from tsindex.settings import SAX, Settings
 from tsindex.store import copies
 from tsindex.timeline import description, offsets
 from tsindex.timeline.trend import Trend, trend
-from tsindex.validate import sequences
+from tsindex.validate import sequences, times
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -98,22 +98,31 @@ class Index:
         return description.as_frame(found)
 
     def add(
-        self, data: Any, *, ids: Any = None, meta: Any = None, on_conflict: str = "error", axes: str | None = None
+        self,
+        data: Any,
+        *,
+        ids: Any = None,
+        meta: Any = None,
+        on_conflict: str = "error",
+        axes: str | None = None,
+        sampling: str | None = None,
     ) -> list[Id]:
         """Store sequences, all of them or none, and return the id of each.
 
         `data` is one sequence, an array with one to a row, a list or iterator of sequences or Records, or a
-        dict from id to sequence. `meta` has a dict for each. `on_conflict` is "error", "replace" or "skip".
-        `axes="channels-first"` says that arrays are (channels, time).
+        dict from id to sequence. `meta` has a dict for each, or one for all of an iterator. `on_conflict` is
+        "error", "replace", "skip" or "append". `axes="channels-first"` says that arrays are (channels, time).
+        `sampling` is "regular", "calendar" or "changes", and is otherwise inferred.
         """
-        if not isinstance(on_conflict, str) or on_conflict not in ("error", "replace", "skip"):
+        if not isinstance(on_conflict, str) or on_conflict not in ("error", "replace", "skip", "append"):
             raise InputError(
-                argument("on_conflict"), f" must be 'error', 'replace' or 'skip', not {shown(on_conflict)}"
+                argument("on_conflict"), f" must be 'error', 'replace', 'skip' or 'append', not {shown(on_conflict)}"
             )
+        times.check_sampling(sampling)
         reading = sys.modules.get("tsindex.formats.reading")
         if reading and isinstance(data, reading.Reading):
             data.exclude(self._backend.owns)
-        return self._backend.add(NewData(data, ids, meta, axes), on_conflict)
+        return self._backend.add(NewData(data, ids, meta, axes, sampling, on_conflict == "append"), on_conflict)
 
     def add_files(self, paths: Any, *, on_conflict: str = "error", **read_options: Any) -> list[Id]:
         """`add(tsindex.read(paths, **read_options))`."""
@@ -122,8 +131,25 @@ class Index:
         return self.add(read(paths, **read_options), on_conflict=on_conflict)
 
     def append(self, id: Id, values: Any, times: Any = None) -> None:
-        """Extend a recording."""
+        """Extend a recording. Stored samples are passed over, and late ones take their place in time."""
         self._backend.append(sequences.check_id(id), values, times)
+
+    def trim(self, before: Any, ids: Any = None, *, where: Where = None) -> int:
+        """Drop the samples before a time, and the recordings that are left empty. Returns the count of samples."""
+        return self._backend.change("trim", None if ids is None else sequences.check_ids(ids), _parsed(where), before)
+
+    def update(self, ids: Any = None, *, where: Where = None, meta: Any = None, sampling: str | None = None) -> int:
+        """Lay `meta` over the metadata of the sequences that have one of `ids` and pass `where`, and count them.
+
+        `meta` is one dict for all, or has a row for each. `sampling="auto"` returns to inference.
+        """
+        from tsindex.ingest.recordings import parse_update
+
+        parsed = _parsed(where)
+        if parsed is not None and filters.passes_all(parsed):
+            raise InputError("the where filter of update needs a condition that not every sequence passes")
+        checked, changes = parse_update(ids, meta, sampling, partial(self.ids, where))
+        return self._backend.change("update", checked, parsed, changes)
 
     def delete(self, ids: Any = None, *, where: Where = None, dry_run: bool = False) -> Any:
         """Delete the sequences that have one of `ids` and pass `where`, and count them.

@@ -70,6 +70,7 @@ def get(snapshot: Snapshot, id: Id) -> Record:
         word, point = derived.of_row(snapshot.connection, row, snapshot.settings)
     names = snapshot.settings.names if row.channels else None
     record = Record(row.id, unmistakable(values), times and times.shown(), row.meta, names and list(names), word=word)
+    record.sampling = times and times.sampling
     record.point = None if point is None else np.frombuffer(point, "<f4").copy()
     return record
 

@@ -22,6 +22,7 @@ COMMANDS = {
     "demo": "demo", "add": "write", "search": "search", "find": "find", "grep": "inspect", "get": "get",
     "export": "inspect", "delete": "write", "info": "inspect", "check": "inspect", "backup": "write",
     "compact": "write", "reindex": "write", "list": "describe", "plot": "plot",
+    "update": "write", "trim": "write",
 }  # fmt: skip
 
 _SECTIONS = ["Arguments", "Options", *GROUPS]
