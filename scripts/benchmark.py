@@ -20,7 +20,7 @@ from pathlib import Path
 SUITES = (
     "euclidean", "shapes", "candidates", "ingest", "upkeep", "scale", "lcs", "windows", "elastic", "awkward",
     "trends",
-    "representations", "reading", "cluster",
+    "representations", "reading", "nightly", "cluster",
 )  # fmt: skip
 PACKAGES = (
     "numpy", "scipy", "numba", "faiss-cpu", "rapidfuzz", "stumpy", "dtaidistance", "tslearn", "aeon", "pyts",
