@@ -13,7 +13,7 @@ _KEYS = {"id": ID, "meta.id": "id"}
 _CONDITION = re.compile(r"\s*([^=!<>]*[^=!<>\s])\s*(==|!=|>=|<=|=|<|>)(?![=<>])\s*(.*?)\s*", re.DOTALL)
 
 
-def _readings(text: str) -> list[Any]:
+def typed_values(text: str) -> list[Any]:
     """What a typed value can mean, the likeliest first: 1 is the number and also the text, and "1" is the text."""
     if len(text) > 1 and text[0] == text[-1] and text[0] in "'\"":
         return [text[1:-1]]
@@ -43,7 +43,7 @@ def _condition(text: str) -> Any:
             "the signs are = != < <= > >="
         )
     field, operator, value = _KEYS.get(parts[1], parts[1]), _OPERATORS[parts[2]], parts[3]
-    readings = _readings(value)
+    readings = typed_values(value)
     if operator not in ("$in", "$nin"):
         return {field: {operator: readings[0]}}
     if readings == [value] and ("*" in value or "?" in value):

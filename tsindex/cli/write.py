@@ -12,7 +12,6 @@ from tsindex.cli.indexes import created_file, created_shards, is_sharded, is_vac
 from tsindex.cli.options import INDEX, Files, IndexLocation, Meta, Sampling, SettingOptions, Where, argument, option
 from tsindex.cli.output import write_lines
 from tsindex.cli.preview import preview
-from tsindex.cli.where import _readings
 from tsindex.errors import InputError, NotFound
 from tsindex.output.text import byte_size, counted, printable
 
@@ -42,7 +41,7 @@ def _metadata(pairs: list[str] | None) -> dict[str, Any] | None:
         key, sign, value = pair.partition("=")
         if not sign or not key.strip():
             raise InputError(f"--meta is KEY=VALUE, as in site=north, not {pair!r:.80}")
-        meta[key.strip()] = _readings(value.strip())[0]
+        meta[key.strip()] = conditions.typed_values(value.strip())[0]
     return meta or None
 
 
