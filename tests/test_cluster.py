@@ -392,10 +392,10 @@ def test_rows_show_once_the_register_has_them(twins, monkeypatch):
     twins.add(walks(9, seed=1))
     rows, save = walks(9), Folder.save
 
-    def look_then_save(self, register):
+    def look_then_save(self, *arguments):
         twins.search(rows[0])
         twins.find(rows[0, :9])
-        save(self, register)
+        save(self, *arguments)
 
     monkeypatch.setattr(Folder, "save", look_then_save)
     assert twins.sharded.add(rows) == twins.single.add(rows)

@@ -26,7 +26,7 @@ def test_every_file_reads_as_expected_with_no_option(data):
             assert len(record.values) == series["length"], record.id
             assert same(record.values[0], series["first"]), record.id
             assert same(record.values[-1], series["last"]), record.id
-            assert record.meta["source"] == name
+            assert record.meta["source"] == name.replace("20181014", "*")
             assert record.meta.get("label") == series.get("label"), record.id
 
 

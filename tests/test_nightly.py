@@ -1,6 +1,8 @@
 """Daily files as recordings, and a folder that is added again and again."""
 
 import os
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -245,7 +247,7 @@ def test_trimmed_days_stay_away_and_a_deleted_recording_comes_back(index):
 def test_a_bad_trim_or_update_changes_no_shard(index):
     index.add([tsindex.Record(id, [1, 2], np.array(["2020", "2022"], "M8[D]")) for id in "abcdef"])
     index.add(tsindex.Record("counted", [1, 2], [5, 6]))
-    index.add({"plain": [1, 2]}, meta={"site": "n"})
+    index.add({"plain": [1, 2]}, meta=[{"site": "n"}])
     with pytest.raises(InputError, match="'counted' are numbers"):
         index.trim("2021-01-01")
     with pytest.raises(InputError, match="'plain' has no times"):
@@ -285,6 +287,20 @@ def test_one_file_does_not_replace_another_in_silence(index):
         index.add_files("logs/fan/2024-12-02.csv", on_conflict="replace")
     index.add_files("logs", on_conflict="replace")
     assert lengths(index) == {"south/pump": 1, "pump": 1, "fan": 6}
+
+
+def test_a_damaged_record_of_files_is_reported_and_reindex_drops_it():
+    day("logs/p/2024-12-01.csv", "2024-12-01")
+    day("logs/p/2024-12-02.csv", "2024-12-02")
+    succeed("add plant.db logs")
+    with closing(sqlite3.connect("plant.db")) as connection, connection:
+        connection.execute("UPDATE files SET body = replace(body, 'p/', 'q/') WHERE name LIKE '%01.csv'")
+    with tsindex.open("plant.db") as index:
+        assert "'files' fails its checksum" in index.check()[0]
+        with pytest.raises(tsindex.StorageError, match="reindex"):
+            nightly(index)
+        index.reindex()
+        assert (index.check(), nightly(index), lengths(index)) == ([], 1, {"p": 6})
 
 
 def test_two_files_with_one_id_do_not_replace_each_other():

@@ -84,7 +84,8 @@ class Backend(ABC):
         """`ingest.files.resume`, outside a transaction."""
         from tsindex.ingest import files
 
-        count_kept = partial(self.read, sum, files.kept_keys)
+        merge: Any = sum
+        count_kept = partial(self.read, merge, files.kept_keys)
         return files.resume(new, on_conflict, self.files(), count_kept) if files.reading_of(new) else None
 
     @abstractmethod

@@ -41,15 +41,15 @@ def refuse_overwriting(files: list[Source], stored: list[FileEntry]) -> None:
         source = by_stem.get(entry.stem or "")
         if source is None or entry.path in paths:
             continue
-        exists = os.path.exists(entry.path)
-        if source.group and entry.group and source.group.path == entry.group["path"]:
+        exists, group, has_root = os.path.exists(entry.path), source.group, source.options.root is not None
+        if group and entry.group and group.path == entry.group["path"] and ("*" in group.pattern or not has_root):
             if exists or not source.walked:
                 raise InputError(
                     f"{source.path} is one part of {entry.stem!r}, and would replace {entry.path} too. Name all of "
-                    "its files, or extend it with ",
+                    "its files, delete it first, or extend it with ",
                     hint(on_conflict="append"),
                 )
-        elif exists and source.options.root is None:
+        elif exists and not has_root:
             raise InputError(
                 f"{source.path} would replace {entry.stem!r}, which is from another file: {entry.path}. Give ",
                 argument("root", "="),

@@ -70,12 +70,12 @@ def _may_join(source: Source, first: Record, earlier: Files) -> bool:
     if first.times is None or not source.names(first.id):
         return False
     date = source.date
-    if date is not None and date.is_certain and first.times.dtype.kind == "M":
-        return True
     ticks = _times(first).ticks
     if ticks.dtype.kind == "M":
+        if date is None or date.is_certain:
+            return True
         ends = np.array([ticks.min(), ticks.max()]).astype("M8[D]")
-        return date is None or date.is_near(*ends.clip(np.datetime64("1000"), np.datetime64("9000")).tolist())
+        return date.is_near(*ends.clip(np.datetime64("1000"), np.datetime64("9000")).tolist())
     # Times that start again in each file show at once, which spares holding all of them.
     starts_again = bool(earlier) and _times(earlier[-1][1][0]).ticks[:1].tolist() == ticks[:1].tolist()
     return (date is None or date.digits == 8) and not starts_again
@@ -83,7 +83,7 @@ def _may_join(source: Source, first: Record, earlier: Files) -> bool:
 
 def _is_joined_alone(source: Source, records: list[Record]) -> bool:
     """Times in plain numbers, or a year alone, need a second file to show that there is one recording."""
-    return records[0].times.dtype.kind == "M" and (source.date is None or source.date.digits > 4)
+    return _times(records[0]).ticks.dtype.kind == "M" and (source.date is None or source.date.digits > 4)
 
 
 def _table(source: Source) -> Description | None:
