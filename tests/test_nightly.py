@@ -105,6 +105,13 @@ def test_files_that_do_not_follow_each_other_or_only_look_dated_stay_apart(names
     assert lengths(tsindex.read("logs")) == dict.fromkeys(names, 2)
 
 
+def test_files_that_stay_apart_keep_their_order():
+    names = ["2024-12-01/a", "2024-12-01/b", "2024-12-02/a", "2024-12-02/b", "r_1909", "r_191", "r_1910"]
+    for name in names:
+        put(f"logs/{name}.csv", "time,a\n0,1\n1,2\n")
+    assert list(lengths(tsindex.read("logs"))) == names
+
+
 def test_overlapping_days_the_current_log_and_counted_times_are_joined():
     put("logs/a_2024-12-01.csv", "time,v\n2024-12-01,1\n2024-12-02,2\n")
     put("logs/a_2024-12-02.csv", "time,v\n2024-12-03,3\n2024-12-02,2\n")

@@ -43,7 +43,7 @@ def run(scale: float = 1.0) -> Iterator[dict]:
         for day in range(days, days + nights):
             write_day(logs, day, values)
             later.append(add("plant.db"))
-        idle = add("plant.db")
+        idle = float(np.median([add("plant.db") for _ in range(nights)]))
         with tsindex.open(folder / "plant.db") as index:
             assert len(index) == MACHINES
             for machine in range(MACHINES):

@@ -14,7 +14,8 @@ from tsindex.backend import NewData
 from tsindex.cluster import pieces
 from tsindex.cluster.pieces import Piece
 from tsindex.cluster.workers import Workers, task
-from tsindex.formats.reading import Reading, by_group
+from tsindex.formats.join import by_group
+from tsindex.formats.reading import Reading
 from tsindex.formats.sources import Source
 from tsindex.ingest.batches import Column
 from tsindex.ingest.files import reading_of, with_keys

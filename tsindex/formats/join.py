@@ -1,7 +1,7 @@
 """Joining the files of a Group into recordings, if their times follow each other."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from copy import copy
 from dataclasses import replace
 from itertools import chain, islice, pairwise
@@ -21,38 +21,60 @@ Files = list[tuple[Source, list[Record]]]
 Identity = tuple[str, str]  # of a sequence within its file: its key and its column. Either may be empty
 
 
-def joined(
+def in_order(
     sources: list[Source], read: Read, reread: Read, notes: dict[str, None]
 ) -> Iterator[tuple[list[Source], Record]]:
-    """The Records of a group's files, each after the files that it comes from. `reread` keeps no account."""
+    """The Records of some files, each after the files that it comes from. `reread` keeps no account.
+
+    A recording stands where its first file does. Files that stay apart keep their own places.
+    """
+    firsts = {id(members[0]): members for members in by_group(sources) if members[0].group}
+    held: dict[int, Iterable[Record]] = {}  # what is left to yield of the files that have been read, by id
+    for source in sources:
+        if members := firsts.get(id(source)):
+            yield from _joined(members, read, reread, notes, held)
+        for record in held.pop(id(source)) if id(source) in held else read(source):
+            yield [source], record
+
+
+def by_group(sources: list[Source]) -> list[list[Source]]:
+    """The files of each group, and each other file alone."""
+    together = defaultdict(list)
+    for source in sources:
+        together[id(source.group or source)].append(source)
+    return list(together.values())
+
+
+def _joined(
+    sources: list[Source], read: Read, reread: Read, notes: dict[str, None], held: dict[int, Iterable[Record]]
+) -> list[tuple[list[Source], Record]]:
+    """The recordings of a group. If it has none, the Records that were read to find that out stay in `held`."""
     group = sources[0].group
     assert group
     files: Files = []
-    unread = iter(sources)
-    for source in () if group.is_joined is False else unread:
+    for source in () if group.is_joined is False else sources:
         records = read(source)
-        head = list(islice(records, 1))
+        held[id(source)] = head = list(islice(records, 1))
         if head and not _may_join(source, head[0], files):
             _keep_apart(group, f"the times of {source.path} do not follow those of the other files")
-            files.append((source, chain(head, records)))  # type: ignore[arg-type]
-            break
+            held[id(source)] = chain(head, records)
+            return []
         if head:
-            files.append((source, head + list(records)))
+            head += records
+            files.append((source, head))
     if len(files) == 1 and group.is_joined is None and not _is_joined_alone(*files[0]):
         group.is_joined = False
-    if files and group.is_joined is not False:
-        try:
-            recordings = _recordings(group, files, reread)
-        except InputError as error:
-            _keep_apart(group, error.message)
-            notes[f"kept the files {group.pattern} apart, since {error.message.partition('. ')[0]}"] = None
-        else:
-            group.is_joined = True
-            yield from recordings
-            return
-    for source, own in chain(files, ((source, read(source)) for source in unread)):
-        for record in own:
-            yield [source], record
+    if not files or group.is_joined is False:
+        return []
+    try:
+        recordings = _recordings(group, files, reread)
+    except InputError as error:
+        _keep_apart(group, error.message)
+        notes[f"kept the files {group.pattern} apart, since {error.message.partition('. ')[0]}"] = None
+        return []
+    group.is_joined = True
+    held.update(dict.fromkeys(map(id, sources), ()))
+    return recordings
 
 
 def _keep_apart(group: Group, cause: str) -> None:

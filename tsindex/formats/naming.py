@@ -13,11 +13,11 @@ if TYPE_CHECKING:
     from tsindex.store.sources import FileEntry
 
 
-def name_files(sources: list[Source], known: "list[FileEntry]") -> list[Source]:
-    """Fix the name, the stem and the group of each file. Returns the sources with those of a group together."""
+def name_files(sources: list[Source], known: "list[FileEntry]") -> None:
+    """Fix the name, the stem and the group of each file."""
     files = [source for source in sources if source.path]
     if not files:
-        return sources
+        return
     options, real = files[0].options, cache(os.path.realpath)
     for source in files:
         folder, name = os.path.split(source.path)
@@ -30,10 +30,6 @@ def name_files(sources: list[Source], known: "list[FileEntry]") -> list[Source]:
     if options.join:
         _group_by_date(files, known)
     _tell_apart(files, fixed)
-    together: dict[int, list[Source]] = defaultdict(list)
-    for source in sources:
-        together[id(source.group or source)].append(source)
-    return [source for members in together.values() for source in members]
 
 
 def _name_below_root(files: list[Source], root: str) -> None:

@@ -4,17 +4,18 @@ import csv
 import os
 import re
 import zlib
-from collections import Counter, deque
+from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Iterator
 from functools import cached_property
 from importlib import import_module
-from itertools import chain, groupby, islice
+from itertools import chain, islice
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from tsindex.errors import InputError, Message, hint, message
 from tsindex.formats.description import Description
+from tsindex.formats.join import in_order
 from tsindex.formats.naming import name_files
 from tsindex.formats.options import Cells, Columns, Options, checked, listed, refuse_options
 from tsindex.formats.signatures import read_through_headers, recognised
@@ -198,7 +199,7 @@ class Reading(Iterator[Record]):
         in_records = read_through_headers(found)
         sources = [source for source in found if source.path not in in_records]
         self.files_total -= len(found) - len(sources)
-        sources = name_files(sources, self._known)
+        name_files(sources, self._known)
         for source in sources:
             source.is_alone = len(sources) == 1 and not source.walked
         return sources
@@ -246,35 +247,28 @@ class Reading(Iterator[Record]):
 
     def read_files(self, sources: list[Source]) -> Iterator[Record]:
         """The Records of whole groups and of other files. Notes an entry for each file that has a signature."""
+        runs: dict[str, list[list[int]]] = defaultdict(list)  # by path, the numbers of its Records
+        with_own_ids = set()  # the paths of files whose names are no part of their ids
         paths_by_id: dict[Any, str] = {}
-        for members in by_group(sources):
-            if members[0].group:
-                from tsindex.formats.join import joined
-
-                found = joined(members, self._read_one, _records, self.notes)
-            else:
-                found = ((members, record) for record in self._read_one(members[0]))
-            runs: dict[str, list[list[int]]] = {}
-            with_own_ids = set()
-            for origins, record in found:
-                for source in origins:
-                    own = runs.setdefault(source.path, [])
-                    if own and own[-1][1] >= self.count:
-                        own[-1][1] = self.count + 1
-                        continue
+        for origins, record in in_order(sources, self._read_one, _records, self.notes):
+            source, path = origins[0], origins[0].path
+            if path not in runs and not (source.names(record.id) or (source.group and source.group.is_joined)):
+                with_own_ids.add(path)
+            may_replace = source.on_conflict == "replace" and path not in with_own_ids
+            if may_replace and paths_by_id.setdefault(record.id, path) != path:
+                raise InputError(f"{paths_by_id[record.id]} and {path} both give the id {record.id!r}; rename one")
+            for origin in origins:
+                own = runs[origin.path]
+                if own and own[-1][1] >= self.count:
+                    own[-1][1] = self.count + 1
+                else:
                     own.append([self.count, self.count + 1])
-                    if not (source.names(record.id) or (source.group and source.group.is_joined)):
-                        with_own_ids.add(source.path)
-                path = origins[0].path
-                may_replace = origins[0].on_conflict == "replace" and path not in with_own_ids
-                if may_replace and paths_by_id.setdefault(record.id, path) != path:
-                    raise InputError(f"{paths_by_id[record.id]} and {path} both give the id {record.id!r}; rename one")
-                self.count += 1
-                yield record
-            if signed := [source for source in members if source.signature and source.path in runs]:
-                from tsindex.formats.changes import entry_of
+            self.count += 1
+            yield record
+        if signed := [source for source in sources if source.signature and source.path in runs]:
+            from tsindex.formats.changes import entry_of
 
-                self.entries += [entry_of(each, runs[each.path], each.path in with_own_ids) for each in signed]
+            self.entries += [entry_of(each, runs[each.path], each.path in with_own_ids) for each in signed]
 
     def _read_one(self, source: Source) -> Iterator[Record]:
         self.current = source.path
@@ -304,11 +298,6 @@ class Reading(Iterator[Record]):
         finally:
             source.release()
         self.files_done += 1
-
-
-def by_group(sources: list[Source]) -> Iterator[list[Source]]:
-    """The files of each group, and each other file alone."""
-    return (list(members) for _, members in groupby(sources, lambda source: id(source.group or source)))
 
 
 def _started(module: str, source: Source) -> Iterator[Record]:
