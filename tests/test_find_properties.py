@@ -116,11 +116,12 @@ def test_answers_equal_the_brute_force_as_the_index_changes(warped, seed):
         shrink(patch, random)
         for id in range(random.integers(1, 5)):
             values, times = recording()
+            times = times if id else np.sort(times)  # an append would put them in order
             stored[id] = values, times if random.random() < 0.5 else None
             index.add(tsindex.Record(id, values, stored[id][1]))
         check(index, stored, random, warped)
         (more, later), (values, times) = recording(), stored[0]
-        later = None if times is None else later - later[0] + times[-1] + 1
+        later = None if times is None else np.sort(later) - later.min() + times[-1] + 1
         index.append(0, more, later)
         joined = {name: np.concatenate([values[name], more[name]]) for name in names}
         stored[0] = joined, None if times is None else np.concatenate([times, later])
