@@ -8,7 +8,7 @@ from pathlib import Path
 
 import matplotlib
 import pytest
-from commandline import succeed
+from commandline import attempt, succeed
 
 from tsindex.cli.app import COMMANDS, build
 
@@ -16,7 +16,7 @@ matplotlib.use("agg")
 
 ROOT = Path(__file__).parents[1]
 FENCE = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
-PAGES = ["README.md", "docs/tutorial.md"]
+PAGES = ["README.md", "docs/tutorial.md", "docs/plant.md"]
 
 
 def examples(page):
@@ -47,7 +47,8 @@ def test_the_examples_run_and_print_what_the_page_shows(page, tmp_path, monkeypa
             continue
         words = shlex.split(text, comments=True)[1:]
         words, target = (words[:-2], words[-1]) if words[-2:-1] == [">"] else (words, None)
-        result = succeed("", *words, terminal=target is None)
+        result = attempt("", *words, terminal=target is None)
+        assert result.status == (3 if "--exit-code" in words else 0), result.err
         if target:
             Path(target).write_text(result.out, encoding="utf-8")
         printed = (result.out + result.err).splitlines()

@@ -99,7 +99,7 @@ def find(
     Example:
       tsindex find plant.db snippet.csv --plot matches.png
       tsindex find plant.db --like pump-1 --from 1200 --to 1320 --stretch 0.7,1.4
-      tsindex find plant.db snippet.csv --since 1d --min-similarity 0.9 --exit-code
+      tsindex find plant.db surge.csv --since 1d --min-similarity 0.9 --exit-code
       tsindex find genome.db --query GATTACAGATTACA -k 3 --align
     """
     source.check(span)

@@ -10,12 +10,11 @@ from tsindex.cli.options import Files, IndexLocation
 from tsindex.cli.output import bold, width, write_lines
 from tsindex.errors import InputError
 from tsindex.output.tables import Column, aligned
-from tsindex.output.text import counted, printable, short_times, sparkline
+from tsindex.output.text import counted, printable, short_step, short_times, sparkline
 from tsindex.records import Record
 
 _HEADINGS = ["id", "length", "start", "end", "step", "shape"]
 _SHAPE_WIDTHS = (8, 32)
-_STEP_UNITS = {"d": 86_400, "h": 3600, "min": 60, "s": 1, "ms": 1e-3, "µs": 1e-6, "ns": 1e-9}
 
 
 def preview(
@@ -55,14 +54,8 @@ def _step(times: Any) -> str:
     if times is None or len(times) < 2:
         return ""
     steps = np.asarray(times[1:] - times[:-1])
-    is_duration = steps.dtype.kind == "m"
-    steps = steps / np.timedelta64(1, "s") if is_duration else steps
-    step = float(np.median(steps))
-    about = "" if np.allclose(steps, step, rtol=1e-3, atol=0) else "~"
-    if not is_duration:
-        return f"{about}{step:.4g}"
-    unit = next((unit for unit, seconds in _STEP_UNITS.items() if abs(step) >= seconds), "s")
-    return f"{about}{step / _STEP_UNITS[unit]:.4g} {unit}"
+    step = np.median(steps)
+    return ("" if (abs(steps - step) * 1000 <= abs(step)).all() else "~") + short_step(step)
 
 
 def _write_table(rows: list[list[str]]) -> None:

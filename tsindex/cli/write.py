@@ -1,9 +1,7 @@
 """The commands that change an index."""
 
 import os
-from contextlib import suppress
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
 from typing import Annotated, Any
 
 from tsindex.cli import where as conditions
@@ -11,9 +9,13 @@ from tsindex.cli.console import progress, report_skipped, report_summary, say
 from tsindex.cli.indexes import created_file, created_shards, is_sharded, is_vacant, opened, read_for, running_kernels
 from tsindex.cli.options import INDEX, Files, IndexLocation, Meta, Sampling, SettingOptions, Where, argument, option
 from tsindex.cli.output import write_lines
+from tsindex.cli.period import typed_time
 from tsindex.cli.preview import preview
 from tsindex.errors import InputError, NotFound
-from tsindex.output.text import byte_size, counted, printable
+from tsindex.output.text import byte_size, counted, printable, short_step
+from tsindex.records import Id
+
+JUDGED_RECORDINGS = 1000
 
 
 @dataclass
@@ -45,8 +47,8 @@ def _metadata(pairs: list[str] | None) -> dict[str, Any] | None:
     return meta or None
 
 
-def _store(index: Any, reading: Any, **arguments: Any) -> int:
-    """Add what a reading yields, and count it."""
+def _store(index: Any, reading: Any, **arguments: Any) -> list[Id]:
+    """Add what a reading yields."""
 
     def gauge() -> tuple[int, int | None, str]:
         files = reading.files_total if reading.files_done < reading.files_total > 1 else None
@@ -57,7 +59,24 @@ def _store(index: Any, reading: Any, **arguments: Any) -> int:
         return reading.files_done, files, ", ".join(filter(None, words))
 
     with running_kernels(index), progress("Adding", gauge):
-        return len(index.add(reading, **arguments))
+        return index.add(reading, **arguments)
+
+
+def _sampling_line(index: Any, ids: list[Id]) -> str | None:
+    """How the first of the added recordings are sampled."""
+    from tsindex.timeline.description import merge_samplings, samplings
+
+    ids = list(dict.fromkeys(ids))
+    with running_kernels(index):
+        found = index._backend.read(merge_samplings, samplings, ids[:JUDGED_RECORDINGS])
+    if not found:
+        return None
+    ways = [
+        f"{count:,} {kind}" + (f" at {short_step(step)}" if step is not None else "")
+        for (kind, step), count in found.most_common()
+    ]
+    which = f" of the first {JUDGED_RECORDINGS:,}" if ids[JUDGED_RECORDINGS:] else ""
+    return f"Sampling{which}: {', '.join(ways[:4])}{', and others' * bool(ways[4:])}"
 
 
 def add(
@@ -99,13 +118,17 @@ def add(
         before = len(index)
         samples = index.info()["samples"] if on_conflict == "append" and before else None
         reading = read_for(location, paths, files, index._backend.settings())
-        given = _store(index, reading, on_conflict=on_conflict, meta=metadata, sampling=sampling)
+        ids = _store(index, reading, on_conflict=on_conflict, meta=metadata, sampling=sampling)
+        given = len(ids)
         report_skipped(reading)
         if not given and not reading.files_unchanged:
             raise InputError("no file could be read, so nothing was stored")
         after = len(index)
         new_samples = None if samples is None else index.info()["samples"] - samples
+        sampling_line = _sampling_line(index, ids)
     report_summary(reading)
+    if sampling_line:
+        say(sampling_line)
     line = f"Added {counted(after - before, 'sequence')} to {location.db}"
     if new_samples is not None:
         line = f"Added {counted(new_samples, 'sample')} to {location.db}"
@@ -146,17 +169,6 @@ def update(
     say(f"Updated {counted(count, 'sequence')} in {location.db}")
 
 
-def _time_or_age(text: str) -> Any:
-    """A duration with a unit stands for so long before now."""
-    from tsindex.ingest.recordings import Ago
-    from tsindex.validate.periods import attoseconds, duration
-
-    with suppress(InputError, OverflowError):
-        if text[-1:].isalpha() and hasattr(age := duration(text, "--before"), "dtype"):
-            return Ago((datetime.now(UTC) - timedelta(seconds=attoseconds(age) / 10**18)).astimezone())
-    return text
-
-
 def trim(
     location: IndexLocation,
     before: Annotated[str, option("A time such as 2024-03-01, or a duration before now such as 90d.", "TIME")],
@@ -178,7 +190,7 @@ def trim(
         _require_ids(index, location, ids, "trimmed")
         held = len(index)
         with running_kernels(index), progress("Trimming"):
-            count = index.trim(_time_or_age(before), ids or None, where=condition)
+            count = index.trim(typed_time(before, "--before"), ids or None, where=condition)
         emptied = held - len(index)
     line = f"Trimmed {counted(count, 'sample')} from {location.db}"
     say(line + (f", and with them {counted(emptied, 'whole recording')}" if emptied else ""))

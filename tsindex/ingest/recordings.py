@@ -1,7 +1,6 @@
 """The writes that change stored sequences and keep their keys: append, trim and update."""
 
 from collections.abc import Callable
-from datetime import datetime
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -21,12 +20,6 @@ from tsindex.validate.metadata import meta_json, overlaid
 
 if TYPE_CHECKING:
     from tsindex.ingest.writer import Writer
-
-
-class Ago(NamedTuple):
-    """A time so long before now. Recordings without a zone are taken to be in this machine's local time."""
-
-    moment: datetime  # in the local zone
 
 
 class Update(NamedTuple):
@@ -137,11 +130,8 @@ def _no_times(row: Row, consequence: str) -> InputError:
 
 def _first_kept(before: Any, row: Row) -> Any:
     assert row.clock
-    if isinstance(before, Ago):
-        dtype, zone, _ = times.parse_clock(row.clock)
-        if np.dtype(dtype).kind != "M":
-            raise InputError(f"the times of {row.id!r} are no dates, so they have no age")
-        before = before.moment if zone else before.moment.replace(tzinfo=None)
+    if isinstance(before, periods.Ago) and np.dtype(times.parse_clock(row.clock)[0]).kind != "M":
+        raise InputError(f"the times of {row.id!r} are no dates, so they have no age")
     return periods.period(before, row.clock, repr(row.id))[0]
 
 

@@ -1,12 +1,16 @@
 """What `describe` says about each sequence."""
 
+from collections import Counter
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from tsindex.records import Id, unpack_values
 from tsindex.segments.snapshot import Snapshot
+from tsindex.store import rows
+from tsindex.store.chunks import CHUNK_VALUES
 from tsindex.store.rows import Row
+from tsindex.timeline.recording import Recording
 from tsindex.timeline.summaries import Summaries
 from tsindex.validate.meta_columns import meta_columns
 
@@ -46,6 +50,21 @@ def describe(snapshot: Snapshot, row: Row) -> Description:
         step = summaries.recording.step
     missing = float((empty + absent) / (row.length + absent))
     return Description(row.id, row.length, start, end, step, summaries.sampling, missing, row.meta)
+
+
+def samplings(snapshot: Snapshot, ids: list[Id]) -> Counter:
+    """How many of these recordings of numbers have each sampling and, unless they log changes, each step."""
+    found: Counter = Counter()
+    for batch in rows.scan(snapshot.connection, snapshot.keys_among(ids, None), CHUNK_VALUES):
+        for row in batch:
+            if row.clock and not snapshot.settings.symbolic:
+                recording = Recording.of(row, snapshot.cache, snapshot.connection)
+                found[recording.sampling, None if recording.sampling == "changes" else recording.step] += 1
+    return found
+
+
+def merge_samplings(results: list[Counter]) -> Counter:
+    return sum(results, Counter())
 
 
 def _empty_share(row: Row) -> float:

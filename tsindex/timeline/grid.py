@@ -190,24 +190,32 @@ class Grid:
 
     def stored_ranges(self, firsts: np.ndarray, lasts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The offsets and the lengths of the stored samples that give the points from each first to its last."""
-
-        def offsets(number: int, points: np.ndarray, is_first: bool) -> np.ndarray:
-            if self.outlines[number].even_step is not None:
-                return points + number * self.recording.block_length
-            from tsindex.kernels.timeline.grid import MEAN, OUTAGE
-
-            placed = self._place(number)[0]
-            samples = placed.points.searchsorted(points, "right") - 1
-            if is_first and placed.kinds is not None:
-                is_mean = placed.kinds[samples] % OUTAGE == MEAN
-                samples = np.where(is_mean, np.minimum(samples, placed.points.searchsorted(points)), samples)
-            return placed.offsets[samples]
-
         if self.is_as_stored:
             return firsts, lasts - firsts + 1
-        low = self._by_block(firsts, lambda number, points: offsets(number, points, True))
-        high = self._by_block(lasts, lambda number, points: offsets(number, points, False))
+        low, high = self._by_block(firsts, self._first_offsets), self._by_block(lasts, self._last_offsets)
         return self.recording.length - 1 - high if self.is_reversed else low, high - low + 1
+
+    def _last_offsets(self, number: int, points: np.ndarray) -> np.ndarray:
+        """For each of a block's points, the last sample at or before it, or in its mean."""
+        if self.outlines[number].even_step is not None:
+            return points + number * self.recording.block_length
+        placed = self._place(number)[0]
+        return placed.offsets[placed.points.searchsorted(points, "right") - 1]
+
+    def _first_offsets(self, number: int, points: np.ndarray) -> np.ndarray:
+        """`_last_offsets`, but the first sample of a mean. That may lie in an earlier block."""
+        from tsindex.kernels.timeline.grid import MEAN, OUTAGE
+
+        offsets, base = self._last_offsets(number, points), self.starts[number]
+        earliest = max(0, int(self.starts.searchsorted(base + points.min())) - 1)
+        for block in range(number, earliest - 1, -1):
+            placed = None if self.outlines[block].even_step is not None else self._place(block)[0]
+            if placed is not None and placed.kinds is not None:
+                own = points + (base - self.starts[block])
+                samples = placed.points.searchsorted(own).clip(max=len(placed.kinds) - 1)
+                is_mean = (placed.points[samples] == own) & (placed.kinds[samples] % OUTAGE == MEAN)
+                offsets[is_mean] = placed.offsets[samples[is_mean]]
+        return offsets
 
     def point_of(self, offset: int) -> int:
         """The point that a stored sample falls on, or the next."""

@@ -147,7 +147,7 @@ def in_time(recording: Recording, spec: GridSpec, samples: Samples, own: slice) 
 
 
 def _coarse_runs(rates: np.ndarray, points: np.ndarray) -> np.ndarray:
-    """Each run leaves out its first point, which may be the last sample of a finer stretch."""
+    """A run holds the points that a coarse step leads to, so a window may begin at its last or end just before it."""
     if not len(rates) or rates.max() < 2.5:
         return NO_IRREGULARITIES.coarse
     ratios = np.rint(rates.clip(0, 2.0**60)).astype(np.int64)

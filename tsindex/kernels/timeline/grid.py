@@ -74,10 +74,11 @@ def place(positions: np.ndarray, steps: np.ndarray, rates: np.ndarray, rule: Rul
             if kind == HOLD and index and abs(rates[index - 1] - 1) + abs(steps[index - 1] - 1) < 1e-6:
                 count = max(count, 1.0)  # the last of a run at the grid's own step is kept, as the others are
         is_outage = is_long and not rule.is_calendar and not has_max_gap
-        is_too_coarse = kind != HOLD and rate * MIN_SAMPLES > rule.longest
-        if is_too_coarse or (is_outage and count > rule.longest):
-            skipped[index], count = min(max(count - 1, 0.0), 1e300), 1.0
-            kind = MEAN if kind == MEAN else OWN
+        if kind != HOLD and np.rint(rate) > max(2, rule.longest / MIN_SAMPLES):  # too coarse for any window
+            skipped[index], count, kind = min(max(count - 1, 0.0), 1e300), 1.0, OWN
+        elif is_outage and count > rule.longest:
+            kept = 0.0 if kind == LINE and here != np.floor(here) else 1.0
+            skipped[index], count = min(count - kept, 1e300), kept
         counts[index] = np.int64(count if count < MAX_POINTS else MAX_POINTS)
         kinds[index] = kind | (OUTAGE if is_outage else 0)
     if kinds[-1] == LINE and positions[-1] != np.floor(positions[-1]):

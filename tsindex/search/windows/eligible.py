@@ -89,7 +89,7 @@ def _of_all_sequences(tile: Tile, window_filter: WindowFilter) -> Stages:
     windows = fine = runs.between(layout.starts[:-1], np.minimum(layout.starts[1:] - length + 1, layout.windows_stop))
     if len(tile.reader.layout.coarse):
         coarse = tile.overlapping(tile.reader.layout.too_coarse(length))
-        fine = runs.without(windows, coarse[:, 0] - length + 1, coarse[:, 1])
+        fine = runs.without(windows, coarse[:, 0] - length + 1, coarse[:, 1] - 1)
     unbroken = eligible = _with_few_missing(tile, window_filter, fine) if len(fine) else fine
     if len(unbroken) and (window_filter.min_std or window_filter.deviations):
         eligible = _within_deviations(tile, window_filter, unbroken)

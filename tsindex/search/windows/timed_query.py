@@ -147,13 +147,15 @@ def _gridded(
     if (backwards := np.flatnonzero(ticks[1:] < ticks[:-1])).size:
         return _refusal(f"the query's time steps back at offset {backwards[0] + 1:,}")
     spec = spec._replace(step=grid_step(nearby, own, recording.sampling))
-    steps = sampling.steps_of(ticks) / in_ticks(spec.step, ticks.dtype)
-    if recording.sampling == "changes" or np.abs(sampling.local_rates(steps) - 1).max() > 0.25:
-        spec = spec._replace(phase=(ticks[0] - np.zeros((), ticks.dtype)) % spec.step)
-    if (length := math.ceil(steps.sum())) > limits.GRID_POINTS and recording.sampling != "calendar":
+    length = math.ceil(sampling.steps_of(ticks).sum() / in_ticks(spec.step, ticks.dtype))
+    if length > limits.GRID_POINTS and recording.sampling != "calendar":
         return _refusal("the query's steps differ too much for one grid")
     longest = overlap_for(min(length, MAX_POINTS_PER_CHANGE * len(ticks)) + 2, query.settings.channels)
     grid = Grid(recording, spec._replace(channels=columns).up_to(longest))
+    point = grid.point_of(int(nearby.offsets[own.start]))
+    if point == grid.starts[-1] or grid.times(np.array([point]))[0] != ticks[0]:  # the first sample is no point
+        spec = spec._replace(phase=(ticks[0] - np.zeros((), ticks.dtype)) % spec.step)
+        grid = Grid(recording, spec._replace(channels=columns).up_to(longest))
     first, last = sorted([grid.point_of(cut.start), grid.point_of(cut.stop - 1)])
     stop = min(last + 1, int(grid.starts[-1]))
     if stop - first < 2:
@@ -169,7 +171,7 @@ def _why_unusable(grid: Grid, first: int, values: np.ndarray, options: FindOptio
     for start, outline in zip(grid.starts, grid.outlines, strict=False):
         points, sizes, coarse = outline.irregularities
         absent += sizes[(points + start > first) & (points + start < stop)].sum()
-        touched = coarse[(coarse[:, 1] + start > first) & (coarse[:, 0] + start < stop)]
+        touched = coarse[(coarse[:, 1] + start - 1 > first) & (coarse[:, 0] + start < stop)]
         if (touched[:, 2] > max_sample_spacing(len(values))).any():
             cause = "a part of the query has samples too far apart to hold a shape"
     if math.isinf(absent):
