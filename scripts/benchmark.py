@@ -18,7 +18,8 @@ from importlib import metadata
 from pathlib import Path
 
 SUITES = (
-    "euclidean", "shapes", "candidates", "ingest", "upkeep", "scale", "lcs", "windows", "elastic", "awkward",
+    "euclidean", "shapes", "candidates", "ingest", "upkeep", "scale", "lcs", "windows",
+    "recordings", "elastic", "awkward",
     "trends",
     "representations", "reading", "nightly", "cluster",
 )  # fmt: skip

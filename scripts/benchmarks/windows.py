@@ -1,7 +1,7 @@
 """`find` over 9,000,000 samples, k = 10, with queries from outside the corpus.
 
-tsindex answers through an index file. Peers get the samples in memory, the windows' statistics for free, and as
-many threads. Later queries are the mean over distinct ones; the first query of a length has a row of its own.
+tsindex answers through an index file, and each of its queries has a length that it has not seen. Peers get the samples
+in memory, the windows' statistics for free, and as many threads. They are checked on queries of one length.
 """
 
 import math
@@ -20,11 +20,12 @@ import numpy as np
 import scipy.fft
 from scipy.signal import oaconvolve
 
+import tsindex
 from tsindex.kernels import threads
 
 SAMPLES, K, LENGTHS, QUERIES = 9_000_000, 10, (64, 256, 1024, 4096), 13
 PIECE = 1 << 18  # oaconvolve is quickest on pieces that stay in the processor's cache
-MATCH_LENGTH = 1024  # the time of stumpy.match grows with the length, to over a minute at 4096
+HUGE_SAMPLES = 200_000_000
 FFT = "oaconvolve, float32"
 
 
@@ -47,10 +48,17 @@ def snippets(source: np.ndarray, length: int, count: int = QUERIES) -> list[np.n
 
 def statistics(values: np.ndarray, length: int) -> tuple[np.ndarray, np.ndarray]:
     """The windows' means and standard deviations. A flat one's is infinite, so that it normalises to zeros."""
-    centre, sums = values[0].astype(np.float64), np.zeros((2, len(values) + 1, *values.shape[1:]))
-    sums[0, 1:], sums[1, 1:] = np.cumsum(values - centre, axis=0), np.cumsum((values - centre) ** 2, axis=0)
-    means, squares = (sums[:, length:] - sums[:, :-length]) / length
-    return means + centre, np.sqrt(np.where(squares - means**2 > 1e-9, squares - means**2, math.inf))
+    means, spreads = np.empty((2, len(values) - length + 1, *values.shape[1:]))
+    for span in threads.spans(len(means), PIECE):
+        piece = values[span.start : span.stop + length - 1].astype(np.float64)
+        sums = np.zeros((2, len(piece) + 1, *values.shape[1:]))
+        sums[0, 1:], sums[1, 1:] = np.cumsum(piece - piece[0], axis=0), np.cumsum((piece - piece[0]) ** 2, axis=0)
+        own, squares = (sums[:, length:] - sums[:, :-length]) / length
+        means[span], spreads[span] = (
+            own + piece[0],
+            np.sqrt(np.where(squares - own**2 > 1e-9, squares - own**2, math.inf)),
+        )
+    return means, spreads
 
 
 def normalized(query: np.ndarray) -> np.ndarray:
@@ -99,27 +107,29 @@ def by_fft(recordings: list[np.ndarray], queries: list[np.ndarray]) -> tuple[flo
         return harness.each(ask, queries, warm=1)
 
 
-def ours(index: Any, queries: list[np.ndarray], **options: Any) -> tuple[float, float, list[Any]]:
-    """The milliseconds for the first query of this length and for later ones, and the answers of those."""
-    first, _ = harness.once(lambda: index.find(queries[-1], K, **options))
-    return first, *harness.each(lambda query: index.find(query, K, **options), queries, warm=1)
+def ours(index: Any, source: np.ndarray, length: int, **options: Any) -> float:
+    """The milliseconds for a query. Their lengths lie around `length`, and no two are the same."""
+    lengths = [length + step for step in range(-QUERIES // 2, QUERIES // 2 + 2) if step]
+    queries = [query[:own] for query, own in zip(snippets(source, max(lengths), len(lengths)), lengths, strict=True)]
+    return harness.each(lambda query: list(index.find(query, K, **options)), queries, warm=1)[0]
 
 
 def warm_up(index: Any, source: np.ndarray) -> None:
-    """Import and compile both ways of bounding, at lengths that are not timed."""
-    index.find(source[:24])
-    index.find(np.random.default_rng(0).normal(size=source[:700].shape))
+    """Import, compile and read the samples, at lengths that are not timed."""
+    for query in snippets(source, 24, 4):
+        index.find(query)
 
 
-def agree(answers: list[Any], theirs: list[np.ndarray], size: int) -> None:
-    harness.agree(answers[: len(theirs)], theirs, 50 * size)  # float32 errs in proportion to the loudest neighbour
+def agree(index: Any, queries: list[np.ndarray], theirs: list[np.ndarray], **options: Any) -> None:
+    answers = [index.find(query, K, **options) for query in queries[: len(theirs)]]
+    harness.agree(answers, theirs, 50 * queries[0].size)  # float32 errs in proportion to the loudest neighbour
 
 
 def row(work: str, peer: str, peer_ms: float, ours_ms: float) -> dict:
     return {"work": f"find: {work}", "peer": peer, "peer_ms": peer_ms, "ours_ms": ours_ms}
 
 
-def stumpy_rows(index: Any, work: str, values: np.ndarray, queries: list, first: float, later: float) -> Iterator[dict]:
+def stumpy_row(index: Any, work: str, values: np.ndarray, queries: list, elapsed: float) -> dict:
     import stumpy
 
     series, length = values.astype(np.float64), len(queries[0])
@@ -129,52 +139,73 @@ def stumpy_rows(index: Any, work: str, values: np.ndarray, queries: list, first:
     def by_mass(query: np.ndarray) -> np.ndarray:
         return greedy(stumpy.mass(query.astype(np.float64), series, **given), length - 1)
 
-    stumpy.match(query, series[: 3 * length], max_matches=K)
     stumpy.mass(query, series[: 3 * length])
     with scipy.fft.set_workers(threads.count()):
         mass, theirs = harness.each(by_mass, queries[:2], warm=0)
-    agree([index.find(query, K) for query in queries[:2]], theirs, length)
-    yield row(work, "stumpy.mass", mass, later)
-    if length <= MATCH_LENGTH:
-        with scipy.fft.set_workers(threads.count()):
-            match, found = harness.once(lambda: stumpy.match(query, series, max_distance=math.inf, max_matches=K))
-        agree([index.find(query, K, exclusion=math.ceil(length / 4))], [found[:, 0].astype(float)], length)
-        yield row(f"{work}, first query", "stumpy.match", match, first)
+    agree(index, queries, theirs)
+    return row(work, "stumpy.mass", mass, elapsed)
+
+
+def fft_row(index: Any, work: str, recordings: list[np.ndarray], source: np.ndarray, length: int) -> dict:
+    queries, elapsed = snippets(source, length, 6), ours(index, source, length)
+    peer, theirs = by_fft(recordings, queries)
+    agree(index, queries, theirs)
+    return row(f"{work}, length {length}", FFT, peer, elapsed)
 
 
 def long_rows(name: str, values: np.ndarray, source: np.ndarray, with_stumpy: bool) -> Iterator[dict]:
-    """One recording; the same samples as 10,000 short ones; and a tenth of them."""
-    later = {}
+    """One recording; the same samples as 10,000 short ones; and a ninth of them."""
+    work, by_length = f"{name}, {len(values):,} samples", {}
     with harness.indexed(values) as index:
         warm_up(index, source)
         for length in LENGTHS:
-            queries, work = snippets(source, length), f"{name}, {len(values):,} samples, length {length}"
-            first, later[length], answers = ours(index, queries)
-            elapsed, theirs = by_fft([values], queries)
-            agree(answers, theirs, length)
-            yield row(work, FFT, elapsed, later[length])
-            yield row(f"{work}, first query", FFT, elapsed, first)
-            if with_stumpy:
-                yield from stumpy_rows(index, work, values, queries, first, later[length])
-    queries, short = snippets(source, 256), values[: len(values) // 900 * 900].reshape(-1, 900)
+            by_length[length] = fft_row(index, work, [values], source, length)
+            yield by_length[length]
+        usual = by_length[256]
+        if with_stumpy:
+            yield stumpy_row(
+                index, usual["work"].removeprefix("find: "), values, snippets(source, 256), usual["ours_ms"]
+            )
+        firsts = []
+        for query in snippets(source, 256, 5):
+            with tsindex.open(index.path) as fresh:
+                firsts.append(harness.once(lambda: fresh.find(query, K))[0])  # noqa: B023
+        yield row(f"{work}, first after opening", FFT, usual["peer_ms"], float(np.median(firsts)))
+        templates = snippets(source, 256, 100)
+        loop, theirs = harness.once(lambda: [index.find(query, K) for query in templates])
+        together, answers = harness.once(lambda: index.find_many(templates, K))
+        assert answers == theirs
+        yield row(f"{work}, `find_many` of 100, each", "a loop of `find`", loop / 100, together / 100)
+    short = values[: len(values) // 900 * 900].reshape(-1, 900)
     with harness.indexed(short) as index:
-        elapsed = ours(index, queries)[1]
+        warm_up(index, source)
+        elapsed = ours(index, source, 256)
         yield row(
-            f"{name}, {len(short):,} recordings of 900, length 256", "tsindex, one recording", later[256], elapsed
+            f"{name}, {len(short):,} recordings of 900, length 256", "tsindex, one recording", usual["ours_ms"], elapsed
         )
-    with harness.indexed(values[: len(values) // 10]) as index:
-        tenth = ours(index, queries)[1]
-        yield row(f"{name}, {len(values):,} samples, length 256", "tsindex, a tenth, × 10", 10 * tenth, later[256])
+    with harness.indexed(ninth := values[: len(values) // 9]) as index:
+        warm_up(index, source)
+        yield fft_row(index, f"{name}, {len(ninth):,} samples", [ninth], source, 256)
+
+
+def huge_row(size: int) -> dict:
+    values, source = (corpora.generated("random walks", 1, count, seed)[0] for count, seed in ((size, 1), (100_000, 2)))
+    with harness.indexed(values[:PIECE]) as index:
+        for piece in threads.spans(size - PIECE, 16 * PIECE):
+            index.append(0, values[PIECE:][piece])
+        warm_up(index, source)
+        return fft_row(index, f"random walks, {size:,} samples", [values], source, 256)
 
 
 def tie_rows(size: int) -> Iterator[dict]:
-    queries = snippets(corpora.generated("random walks", 1, 100_000, 2)[0], 1024, 4)
+    source = corpora.generated("random walks", 1, 100_000, 2)[0]
     for name, period in (("flat", 1), ("period 100", 100)):
         values = np.resize(corpora.generated("white noise", 1, period, 1)[0], size)
         with harness.indexed(values) as index:
-            _, elapsed, answers = ours(index, queries)
-        assert all(np.ptp(matches.distances) == 0 and matches[0].offset < period for matches in answers)
-        yield row(f"{name}, {size:,} samples, length 1024", FFT, by_fft([values], queries)[0], elapsed)
+            elapsed, matches = ours(index, source, 1024), index.find(source[:1024], K)
+        assert np.ptp(matches.distances) == 0 and matches[0].offset < period
+        peer = by_fft([values], snippets(source, 1024, 4))[0]
+        yield row(f"{name}, {size:,} samples, length 1024", FFT, peer, elapsed)
 
 
 def channel_rows(scale: float, data: Path | None) -> Iterator[dict]:
@@ -183,14 +214,11 @@ def channel_rows(scale: float, data: Path | None) -> Iterator[dict]:
             *recordings, source = (arrays[key] for key in arrays.files)
     else:
         *recordings, source = corpora.generated("random walks", 61 * 6, 18_000, 1).reshape(61, 6, -1).transpose(0, 2, 1)
-    recordings, queries = recordings[: math.ceil(len(recordings) * scale)], snippets(source, 128)
+    recordings = recordings[: math.ceil(len(recordings) * scale)]
+    work = f"{'IMU' if data else 'random walks'}, {sum(map(len, recordings)):,} samples × 6 channels"
     with harness.indexed(recordings) as index:
         warm_up(index, source)
-        _, elapsed, answers = ours(index, queries)
-    peer, theirs = by_fft(recordings, queries)
-    agree(answers, theirs, queries[0].size)
-    work = f"{'IMU' if data else 'random walks'}, {sum(map(len, recordings)):,} samples × 6 channels, length 128"
-    yield row(work, FFT, peer, elapsed)
+        yield fft_row(index, work, recordings, source, 128)
 
 
 @numba.njit(nogil=True, fastmath={"contract"})
@@ -229,7 +257,7 @@ def warping_rows(name: str, values: np.ndarray, source: np.ndarray) -> Iterator[
     length, band, queries = 256, 26, snippets(source, 256, 4)
     with harness.indexed(values) as index:
         index.find(source[:24], metric="dtw")
-        _, elapsed, answers = ours(index, queries, metric="dtw")
+        elapsed, answers = harness.each(lambda query: index.find(query, K, metric="dtw"), queries, warm=1)
     series, (means, spreads), costs = values.astype(np.float64), statistics(values, length), np.empty(len(values) - 255)
 
     def ask(turn: int, windows: int = len(costs)) -> np.ndarray:
@@ -247,7 +275,7 @@ def warping_rows(name: str, values: np.ndarray, source: np.ndarray) -> Iterator[
     with ThreadPoolExecutor(threads.count()) as pool:
         ask(0, 1)
         peer, theirs = harness.each(ask, range(len(answers)), warm=0)
-    agree(answers, theirs, 1)
+    harness.agree(answers, theirs, 50)
     yield row(f"DTW, {name}, {len(values):,} samples, length 256, band 26", "UCR cascade in numba", peer, elapsed)
 
 
@@ -256,7 +284,7 @@ def run(scale: float = 1.0, data: Path | None = None) -> list[dict]:
     if not (has_stumpy := bool(find_spec("stumpy"))):
         print("stumpy is not installed, and is left out", file=sys.stderr)
     for number, (name, values, source) in enumerate(signals(size, data)):
-        rows += long_rows(name, values, source, has_stumpy and number < 2)
+        rows += long_rows(name, values, source, has_stumpy and number == 0)
         if number == 0:
             rows += warping_rows(name, values, source)
-    return [*rows, *tie_rows(size), *channel_rows(min(scale, 1), data)]
+    return [*rows, *tie_rows(size), *channel_rows(min(scale, 1), data), huge_row(int(HUGE_SAMPLES * scale))]

@@ -12,7 +12,6 @@ from tsindex.cli.output import Answers, write_csv
 from tsindex.matches import Match, Matches
 from tsindex.output.text import plain_time
 from tsindex.records import Record
-from tsindex.timeline.offsets import around_offsets
 
 
 @dataclass
@@ -27,6 +26,8 @@ class Surroundings:
 
     def read(self, index: Any, match: Match) -> tuple[int, Record]:
         """A match with its surroundings, and the offset at which they start."""
+        from tsindex.timeline.offsets import around_offsets
+
         start, stop = index._backend.read_one(match.id, around_offsets, match, self.before or 0, self.after or 0)
         return start, index.window(match.id, start, stop)
 

@@ -89,3 +89,13 @@ def _redo_extreme(series: np.ndarray, length: int, means: np.ndarray, deviations
         at = last - length + 1
         if at > missing and math.isnan(deviations[at]):
             means[at], deviations[at] = (series[at], 0.0) if changed <= at else _directly(series[at : last + 1])
+
+
+@kernel
+def deviations_of_each(series: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    """The standard deviations of windows that lie end to end. Each is the same wherever it lies."""
+    deviations, start = np.empty(len(lengths)), 0
+    for index, length in enumerate(lengths):
+        deviations[index] = moments(series[start : start + length], length)[1][0]
+        start += length
+    return deviations

@@ -5,17 +5,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from tsindex.kernels import threads
 from tsindex.matches import EXCERPTS, Excerpt, Hit
-from tsindex.search.windows import eligible
+from tsindex.search.windows import eligible, runs
 from tsindex.search.windows.layout import ID_STRIDE
 from tsindex.search.windows.selected import SelectedWindows
-from tsindex.search.windows.tiles import Tile, TileReader
+from tsindex.search.windows.tiles import TileReader
 from tsindex.store import chunks, rows
 from tsindex.store.rows import Row
 from tsindex.timeline.recording import Recording
 from tsindex.validate.times import Times
 
 MAX_EXCERPT_VALUES = 1 << 22  # a longer window is not kept for showing
+POINTS_AT_ONCE = 1 << 18
 
 
 class Picks(NamedTuple):
@@ -26,21 +28,24 @@ class Picks(NamedTuple):
     distances: np.ndarray
 
 
+def deviations_of(values: np.ndarray, channels: Any, offsets: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    """The `overall_deviations` of windows of (time, channels) values."""
+    from tsindex.kernels.windows.moments import deviations_of_each
+
+    found = np.empty(len(offsets))
+    for span in threads.spans(len(offsets), POINTS_AT_ONCE // int(lengths.max())):
+        threads.check_cancelled()
+        points = runs.offsets_in(np.stack([offsets[span], offsets[span] + lengths[span]], axis=1))
+        by_channel = [
+            deviations_of_each(values[points, column].astype(np.float64), lengths[span]) for column in channels
+        ]
+        found[span] = eligible.overall_deviations(by_channel)
+    return found
+
+
 def deviation_of(window: np.ndarray) -> float:
-    """Of (time, channels) values, by `overall_deviations`."""
-    from tsindex.kernels.windows.moments import moments
-
-    by_channel = [moments(channel, len(window))[1] for channel in window.T.astype(np.float64, order="C")]
-    return float((by_channel[0] if len(by_channel) == 1 else eligible.overall_deviations(by_channel))[0])
-
-
-def _deviations(tile: Tile, channels: tuple[int, ...], offsets: np.ndarray, lengths: np.ndarray) -> Any:
-    from tsindex.kernels.windows.moments import moments
-
-    if len(offsets) * (1000 + lengths[0]) < tile.size or np.ptp(lengths):
-        values = tile.values()
-        return [deviation_of(values[at : at + length, channels]) for at, length in zip(offsets, lengths, strict=True)]
-    return eligible.overall_deviations([moments(tile.channel(column), lengths[0])[1][offsets] for column in channels])
+    """Of all (time, channels) values."""
+    return float(deviations_of(window, range(window.shape[1]), np.zeros(1, np.int64), np.array([len(window)]))[0])
 
 
 def _excerpt(reader: TileReader, row: Row, offset: int, length: int, compared: Any) -> Excerpt | None:
@@ -78,7 +83,7 @@ def as_hits(selected: SelectedWindows, picks: Picks, channels: tuple[int, ...], 
         offsets = tile.offsets(window_ids[own])
         missing[own] = eligible.missing_shares(tile, channels, offsets, lengths[own])
         if deviation:
-            deviations[own] = _deviations(tile, channels, offsets, lengths[own])
+            deviations[own] = deviations_of(tile.values(), channels, offsets, lengths[own])
         for index in np.flatnonzero(order[own] < EXCERPTS).tolist() if channels else ():
             compared[own.start + index] = tile.values()[offsets[index] :][: lengths[own][index], channels]
     with np.errstate(over="ignore"):

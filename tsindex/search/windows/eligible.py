@@ -33,6 +33,8 @@ def allowed_missing(max_missing: float, length: int) -> int:
 
 def overall_deviations(by_channel: list[np.ndarray]) -> np.ndarray:
     """The root of the channels' summed variances."""
+    if len(by_channel) == 1:
+        return by_channel[0]
     with np.errstate(over="ignore"):
         return np.hypot.reduce(by_channel, axis=0)
 

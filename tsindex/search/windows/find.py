@@ -85,7 +85,9 @@ def _variants(selected: SelectedWindows, query: Query, deviation: float, options
         raise InputError(
             argument("amplitude"), " is a multiple of the query's standard deviation, and the query is flat"
         )
-    deviations = options.amplitude and (options.amplitude[0] * deviation, options.amplitude[1] * deviation)
+    deviations = None
+    if options.amplitude:  # with room for rounding, so that a copy has the amplitude 1
+        deviations = options.amplitude[0] * deviation * (1 - 1e-10), options.amplitude[1] * deviation * (1 + 1e-10)
     channels = query.channels if isinstance(values, np.ndarray) else ()
     for length in options.lengths(len(values)):
         resampled = values if length == len(values) else preprocess(np.asarray(values)[None], length, False)[0].T
