@@ -1,7 +1,7 @@
 """The values and times of a sequence, whether they lie in its row or in chunks."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -133,12 +133,19 @@ def read(
     connection: Connection, row: Row, start: int = 0, stop: int | None = None, with_times: bool = True
 ) -> tuple[Any, Times | None]:
     """Samples `start` to `stop` (at least one), and their times if there are any and `with_times` asks for them."""
+    return unpacked(row, iter_chunks(connection, row, start, stop), start, stop, with_times)
+
+
+def unpacked(
+    row: Row, found: Iterable[Chunk], start: int, stop: int | None, with_times: bool = True
+) -> tuple[Any, Any]:
+    """`read`, from the chunks that hold those samples."""
     stop = row.length if stop is None else min(stop, row.length)
     pieces, times = [], []
     numeric = row.dtype not in ("text", "tokens")
     shape = (stop - start,) if row.channels is None else (stop - start, row.channels)
     array = np.empty(shape, row.dtype) if numeric else None
-    for chunk in iter_chunks(connection, row, start, stop):
+    for chunk in found:
         within = slice(max(0, start - chunk.start), stop - chunk.start)
         piece = chunk.values()[within]
         if array is None:

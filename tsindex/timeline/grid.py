@@ -36,8 +36,8 @@ class Grid:
 
     def __init__(self, recording: Recording, spec: GridSpec, outlines: list[Outline] | None = None) -> None:
         self.recording, self.spec = recording, spec.for_clock(recording.dtype)
-        self._placements: dict[int, tuple[Placement, Irregularities, bool]] = {}  # of a short recording
-        self.outlines = outlines or [self._outline(number) for number in range(self._block_count)]
+        self._latest_placement: tuple[int, Any] | None = None  # with its block, in case the cache keeps none
+        self.outlines = outlines or threads.run(self._outline, range(self._block_count))
 
     @property
     def _block_count(self) -> int:
@@ -117,9 +117,10 @@ class Grid:
             has_repeats = bool((samples.ticks[1:] == samples.ticks[:-1]).any())
             return *found, len(samples.ticks) - first - len(own.ticks) == CONTEXT and not has_repeats
 
-        if number not in self._placements:
-            self._placements = {number: self._cached("placement", number, place, Priority.LOW)}
-        return self._placements[number]
+        latest = self._latest_placement
+        if latest is None or latest[0] != number:
+            self._latest_placement = latest = number, self._cached("placement", number, place, Priority.LOW)
+        return latest[1]
 
     def _outline(self, number: int) -> Outline:
         def outline() -> Outline:
@@ -240,21 +241,24 @@ class Grid:
         numbers = range(max(0, int(starts.searchsorted(first)) - 1), int(starts[:-1].searchsorted(stop)))
         if self.is_as_stored:
             return recording.values(first, stop)
+        from tsindex.kernels.timeline import grid
+
         out = np.full((stop - first, recording.row.channels or 1), np.nan)
-        seen = np.zeros(out.shape)
+        means = grid.Means(np.zeros(out.shape), np.zeros(out.shape))
         for number in numbers:
             threads.check_cancelled()
             shift = int(starts[number]) - first
             if self.outlines[number].even_step is None:
-                self._emit(self._place(number)[0], shift, out, seen)
+                self._emit(self._place(number)[0], shift, out, means)
                 continue
             low, high = max(0, -shift), min(self.outlines[number].points, len(out) - shift)
             if low < high:
                 start = number * recording.block_length
                 out[low + shift : high + shift] = recording.values(start + low, start + high)
+        grid.finish_means(out, means)
         return out
 
-    def _emit(self, placed: Placement, shift: int, out: np.ndarray, seen: np.ndarray) -> None:
+    def _emit(self, placed: Placement, shift: int, out: np.ndarray, means: Any) -> None:
         from tsindex.kernels.timeline import grid
 
         low = max(0, int(placed.points.searchsorted(-shift)) - 1)
@@ -270,7 +274,7 @@ class Grid:
         if self.recording.sampling == "changes" and not np.isfinite(values).all():
             values = self._held(values, start)
         positions = placement.positions_of(placed.ticks[low : high + 1], placed.origin, self.spec)
-        grid.emit(values, positions, placed.points[low : high + 1] + shift, placed.kinds[low:high], out, seen)
+        grid.emit(values, positions, placed.points[low : high + 1] + shift, placed.kinds[low:high], out, means)
 
     def _held(self, values: np.ndarray, start: int) -> np.ndarray:
         """The values from offset `start`, with each channel's last value in its empty cells."""

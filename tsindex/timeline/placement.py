@@ -91,7 +91,7 @@ def positions_of(ticks: np.ndarray, origin: Any, spec: GridSpec) -> np.ndarray:
     """In steps from `origin`. One that rounding alone keeps from a point is put on it."""
     step = in_ticks(spec.step, ticks.dtype)
     if ticks.dtype.kind != "f":
-        return (ticks - origin).view(np.int64) / step
+        return (ticks.view(np.int64) - np.asarray(origin, ticks.dtype).view(np.int64)) / step
     positions = (ticks - origin) / step
     nearest = np.rint(positions)
     return np.where(np.abs(positions - nearest) <= 1e-6 + 2 * _rounding(ticks) / step, nearest, positions)
@@ -123,7 +123,7 @@ def in_time(recording: Recording, spec: GridSpec, samples: Samples, own: slice) 
     origin = ticks[0] - (ticks[0] - np.zeros((), dtype) - spec.phase) % spec.step
     positions = positions_of(ticks, origin, spec)
     steps = sampling.steps_of(ticks) / step
-    rates = sampling.local_rates(steps)
+    rates = steps if traits.sampling == "changes" else sampling.local_rates(steps)
     rule = grid.Rule(
         is_calendar=traits.sampling == "calendar",
         is_changes=traits.sampling == "changes",

@@ -1,5 +1,6 @@
 """A stored sequence that has times, read block by block."""
 
+import threading
 from collections.abc import Callable, Hashable
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -85,8 +86,14 @@ class Recording:
 
     @classmethod
     def of(cls, row: Row, cache: Cache, connection: Connection) -> "Recording":
-        """For one thread."""
-        return cls(row, cache, lambda function, *arguments: function(connection, *arguments))
+        """For a connection that nothing else uses meanwhile."""
+        lock = threading.Lock()
+
+        def read(function: Callable[..., Any], *arguments: Any) -> Any:
+            with lock:
+                return function(connection, *arguments)
+
+        return cls(row, cache, read)
 
     def cached(self, name: Hashable, make: Callable[[], Value], version: Hashable, priority: Priority) -> Value:
         """`make()`, kept between queries if the recording is long."""
@@ -127,11 +134,11 @@ class Recording:
 
     def values(self, start: int, stop: int) -> np.ndarray:
         """The (samples, channels) numbers from offset `start` to `stop`."""
-        values = self._read(chunks.read, self.row, start, stop, False)[0]
+        values = chunks.unpacked(self.row, self.chunks(start, stop), start, stop, with_times=False)[0]
         return values.reshape(len(values), -1)
 
     def stored(self, start: int, stop: int) -> Samples:
         """The samples from offset `start` to `stop`, in their stored order."""
-        values, times = self._read(chunks.read, self.row, start, stop)
+        values, times = chunks.unpacked(self.row, self.chunks(start, stop), start, stop)
         values = values.reshape(len(values), -1) if isinstance(values, np.ndarray) else None
         return Samples(np.arange(start, start + len(times.ticks)), times.ticks, values)

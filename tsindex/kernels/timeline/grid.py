@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tsindex.kernels.compiler import kernel
+from tsindex.kernels.compiler import inner_kernel, kernel
 from tsindex.kernels.series import fill, interpolate
 from tsindex.kernels.timeline import LONG, MIN_SAMPLES, REACH
 
@@ -18,6 +18,7 @@ OUTAGE = 4  # a flag: the points after the sample are missing
 
 SAME_RATE = 0.01  # rates that differ by less agree
 MAX_JITTER = 0.25  # and so do those that differ by less than this, if the steps scatter on both sides of the grid's
+SHRINK = 2.0**-40  # keeps a sum of differences finite
 MAX_POINTS = 2.0**40  # for one sample, so that sums stay within int64
 
 
@@ -29,10 +30,8 @@ class Rule(NamedTuple):
     usual_rate: float  # for where the clock is coarser than the sampling
 
 
-@kernel
-def _agrees(steps: np.ndarray, index: int, rate: float) -> bool:
-    if abs(rate - 1) <= SAME_RATE or abs(rate - 1) > MAX_JITTER:
-        return abs(rate - 1) <= SAME_RATE
+@inner_kernel
+def _scatter_around_one(steps: np.ndarray, index: int, rate: float) -> bool:
     below = above = False
     for step in steps[max(0, index - REACH) : index + REACH + 1]:
         below |= rate / LONG <= step <= 1 + SAME_RATE
@@ -47,14 +46,17 @@ def place(positions: np.ndarray, steps: np.ndarray, rates: np.ndarray, rule: Rul
     Those are infinite at a break. `steps` and `rates` have one item fewer than `positions`, and at least one.
     """
     size = len(positions)
-    counts, kinds, skipped = np.ones(size, np.int64), np.empty(size, np.uint8), np.zeros(size)
+    counts, kinds, skipped = np.ones(size, np.int64), np.full(size, HOLD, np.uint8), np.zeros(size)
     has_max_gap, agreed = not math.isnan(rule.max_gap), False
-    for index in range(size):
+    for index in range(0 if rule.is_changes else size):
         after = min(index, size - 2)
-        agrees = _agrees(steps, after, rates[after])
-        kinds[index] = HOLD if rule.is_changes else OWN if agrees or agreed else MEAN if rates[after] < 1 else LINE
+        off_by = abs(rates[after] - 1)
+        agrees = off_by <= SAME_RATE or (off_by <= MAX_JITTER and _scatter_around_one(steps, after, rates[after]))
+        kinds[index] = OWN if agrees or agreed else MEAN if rates[after] < 1 else LINE
         agreed = agrees
+    even_steps = 0  # of the grid's own size, up to this sample
     for index in range(size - 1):
+        even_steps = even_steps + 1 if index and abs(steps[index - 1] - 1) < 1e-6 else 0
         kind, step, here, there = kinds[index], steps[index], positions[index], positions[index + 1]
         rate = rates[index] if rates[index] > 0 else rule.usual_rate
         is_long = step > LONG * rate and not rule.is_changes
@@ -71,7 +73,7 @@ def place(positions: np.ndarray, steps: np.ndarray, rates: np.ndarray, rule: Rul
             kind, count = OWN, np.rint(rate)
         else:
             count = np.ceil(there) - np.ceil(here)
-            if kind == HOLD and index and abs(rates[index - 1] - 1) + abs(steps[index - 1] - 1) < 1e-6:
+            if kind == HOLD and even_steps > REACH:
                 count = max(count, 1.0)  # the last of a run at the grid's own step is kept, as the others are
         is_outage = is_long and not rule.is_calendar and not has_max_gap
         if kind != HOLD and np.rint(rate) > max(2, rule.longest / MIN_SAMPLES):  # too coarse for any window
@@ -86,24 +88,41 @@ def place(positions: np.ndarray, steps: np.ndarray, rates: np.ndarray, rule: Rul
     return counts, kinds, skipped
 
 
+class Means(NamedTuple):
+    """By point and channel. A mean is its first value plus the mean difference from it, so a flat one is exact."""
+
+    counts: np.ndarray
+    differences: np.ndarray  # their sum, times SHRINK
+
+
+@kernel
+def finish_means(out: np.ndarray, means: Means) -> None:
+    for point in range(len(out)):
+        for channel in range(out.shape[1]):
+            if means.counts[point, channel] > 1:
+                difference = means.differences[point, channel] / means.counts[point, channel]
+                out[point, channel] = (out[point, channel] * SHRINK + difference) / SHRINK
+
+
 @kernel
 def emit(
-    values: np.ndarray, positions: np.ndarray, points: np.ndarray, kinds: np.ndarray, out: np.ndarray, seen: np.ndarray
+    values: np.ndarray, positions: np.ndarray, points: np.ndarray, kinds: np.ndarray, out: np.ndarray, means: Means
 ) -> None:
-    """Write the points of some samples into `out`, which starts as NaN. A mean may take several calls.
+    """Write the points of some samples into `out`, which starts as NaN. Means then need `finish_means`.
 
     `values` (samples, channels), `positions` and `points`, the samples' first points in `out`, have one item more than
-    `kinds`: the next sample. `seen` counts the values in each mean.
+    `kinds`: the next sample.
     """
+    counts, differences = means
     for index in range(len(kinds)):
         kind, first, count = kinds[index] & ~OUTAGE, points[index], points[index + 1] - points[index]
         for channel in range(values.shape[1]):
             value, following = values[index, channel], values[index + 1, channel]
             if kind == MEAN:
                 if 0 <= first < len(out) and math.isfinite(value):
-                    seen[first, channel] += 1
-                    mean = out[first, channel] if seen[first, channel] > 1 else value
-                    out[first, channel] = interpolate(mean, value, 1.0, seen[first, channel])
+                    out[first, channel] = out[first, channel] if counts[first, channel] else value
+                    counts[first, channel] += 1
+                    differences[first, channel] += value * SHRINK - out[first, channel] * SHRINK
                 continue
             lead = 0.0 if kind == OWN else np.ceil(positions[index]) - positions[index]
             span = float(count) if kind == OWN else positions[index + 1] - positions[index]

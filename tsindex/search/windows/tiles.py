@@ -165,6 +165,11 @@ class TileReader:
     def row(self, rank: int) -> Row:
         return self.read(rows.fetch, [int(self.layout.keys[rank])])[0]
 
+    def has_grid(self, rank: int) -> bool:
+        """Whether a sequence's points may differ from its samples."""
+        timed = self.layout.timed.get(rank)
+        return bool(self.spec and self.spec.step is not None and timed and not timed.is_even)
+
     def grid(self, rank: int, row: Row) -> Grid:
         """Of a row that has times."""
         timed = self.layout.timed.get(rank)
@@ -222,7 +227,7 @@ class Tile:
 
     def _filled_values(self, keep: bool) -> Filled:
         has_many_rows = len(self.layout.keys) > 64  # which are slow to read
-        if keep or has_many_rows:
+        if keep or has_many_rows or self.reader.has_grid(self.layout.rank):
             priority = Priority.HIGH if has_many_rows else Priority.LOW
             self._filled = self.cached("values", lambda: self._filled or self._fill(), priority)
         self._filled = self._filled or self._fill()
@@ -235,10 +240,7 @@ class Tile:
             self.rows(),
             range(self.layout.rank, self.layout.rank + len(self.layout.keys)),
         )
-        is_gridded = reader.spec is not None and reader.spec.step is not None
-        gridded = [
-            is_gridded and rank in reader.layout.timed and not reader.layout.timed[rank].is_even for rank in ranks
-        ]
+        gridded = list(map(reader.has_grid, ranks))
         alike = all(row.data is not None and row.dtype == found[0].dtype for row in found)
         if alike and not any(gridded) and not self.layout.is_piece:
             data = b"".join([row.data for row in found])  # type: ignore[misc]
