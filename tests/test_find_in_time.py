@@ -363,6 +363,8 @@ def test_stretch_amplitude_and_similarity():
     assert plain.similarity == pytest.approx(np.corrcoef(shape, values[1000:1100])[0, 1])
     assert index.find(shape, 1, stretch=(0.7, 1.4), amplitude=(2, 4)) == [slow]
     assert index.find(values[700:800], 1, amplitude=(1, 1))[0].amplitude == 1
+    alignment = index.find(shape, 1, stretch=(1.2, 1.4)).alignment()
+    assert np.linalg.norm(alignment.query - alignment.match) * math.sqrt(100 / 127) == pytest.approx(slow.distance)
     [raw] = index.find(shape * 3 + 1, 1, normalize=False)
     assert raw.similarity is None and raw.distance > 1
     assert slow.offset not in index.find(shape, stretch=(0.7, 1.4), without=(0, 420)).offsets

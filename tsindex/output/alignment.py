@@ -84,8 +84,8 @@ def compared(matches: Matches, index: int) -> tuple[Any, Any]:
     sides: Any = matches.query.values, values_of(matches, index)
     if matches[index].offset is None:
         query, match = (for_search(metric.unpadded(values, settings)[None], settings)[0].T for values in sides)
-    else:
-        query, match = (preprocess(values[None], None, settings.normalize)[0].T for values in sides)
+    else:  # under `stretch` the query takes the window's length
+        query, match = (preprocess(values[None], len(sides[1]), settings.normalize)[0].T for values in sides)
     return query, match
 
 

@@ -69,7 +69,7 @@ class Section(NamedTuple):
 def _title(panel: Axes, rank: int, match: Match, inches: float) -> None:
     details = [f"distance {number(match.distance)}"]
     if match.offset is not None and match.similarity is not None:
-        details.append(f"similarity {match.similarity:z.3f}")
+        details = [f"similarity {match.similarity:z.3f}"]
     if match.start is not None:
         start, end = short_times([match.start, match.end])
         same_day = " " in start and start[:11] == end[:11]
