@@ -270,6 +270,23 @@ def test_recordings_with_times_and_channels(twins):
     assert twins.check() == []
 
 
+def test_shards_agree_on_the_grid_of_a_query_and_on_its_coverage(twins):
+    random, start = np.random.default_rng(0), np.datetime64("2024-03-01T00:00:00")
+    seconds = {
+        "minutes": np.delete(np.arange(400) * 60, np.s_[100:200]), "fast": np.arange(300) * 10,
+        "days": np.arange(300) * 86_400, "changes": random.integers(1, 600, 300).cumsum(),
+    }  # fmt: skip
+    twins.add([Record(id, walks(1, 300, n)[0], start + own) for n, (id, own) in enumerate(seconds.items())])
+    for id in ("minutes", "changes"):
+        query = twins.window(id, 20, 50)
+        matches = twins.find(query, stretch=(0.9, 1.1), since="2024-03-01 00:10")
+        assert (matches[0].id, matches[0].offset, matches[0].distance) == (id, 20, 0)
+        assert matches.coverage == twins.single.find(query, stretch=(0.9, 1.1), since="2024-03-01 00:10").coverage < 1
+        twins.grid("fast", matches)
+        twins.find_many([query, query.values], without=(id, 20))
+    assert "of the query is missing" in twins.refuse("find", twins.window("minutes", 90, 110))[0]
+
+
 def test_all_shards_share_the_kind(twins):
     twins.add("GATTACA")
     for id in range(1, 6):  # whichever shard this would go to

@@ -9,6 +9,8 @@ from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING, Any, Literal
 
+import numpy as np
+
 from tsindex import filters, operations
 from tsindex.backend import MANIFEST_FILE, Backend, LocalBackend, NewData, OpenOptions
 from tsindex.errors import InputError, StorageError, argument, real_number, shown, whole_number
@@ -29,6 +31,7 @@ if TYPE_CHECKING:
     from tsindex.search.metrics.base import Metric
 
 TIMEOUT = 30.0  # seconds that a writer waits for another
+_PLAIN_TYPES = {np.ndarray, list, str}  # of sequences that cannot have times
 
 Where = dict[str, Any] | None
 
@@ -329,9 +332,15 @@ class Index:
             without=without, stretch=stretch, amplitude=amplitude, normalize=normalize, min_similarity=min_similarity,
         )  # fmt: skip
         queries = list(queries) if isinstance(queries, Iterator) else queries
-        arguments = queries, axes, metric, parsed, options
-        proposals = self._backend.read(operations.merge_proposals, operations.propose_queries, *arguments)
-        found = self._backend.read(partial(answers.merge, limit), operations.find, proposals, limit, parsed, options)
+        asked, read = operations.Asked(queries, axes, metric), self._backend.read
+        # Shards must agree on the grid of a query that has times.
+        is_plain = isinstance(queries, np.ndarray) or (
+            type(queries) is list and set(map(type, queries)) <= _PLAIN_TYPES
+        )
+        proposals = (
+            asked if is_plain else read(operations.merge_proposals, operations.propose_queries, asked, parsed, options)
+        )
+        found = read(partial(answers.merge, limit), operations.find, proposals, limit, parsed, options)
         return answers.with_window_notes(found, limit, options)
 
     def grid(self, id: Id, matches: Matches) -> Record:

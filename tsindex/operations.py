@@ -1,7 +1,7 @@
 """The reading operations of an Index. Each runs on the snapshot of one file, which may be one shard of many."""
 
 from itertools import chain
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -123,16 +123,21 @@ def search(
     return Answers(nearest.search(snapshot, queries, limit, where, candidates), snapshot.unknown_fields(where))
 
 
-def propose_queries(
-    snapshot: Snapshot, given: Any, axes: str | None, metric: Any, where: Filter | None, options: "FindOptions"
-) -> list["Proposal"]:
+class Asked(NamedTuple):
+    """Queries as the user gave them."""
+
+    queries: Any
+    axes: str | None
+    metric: Any
+
+
+def propose_queries(snapshot: Snapshot, asked: Asked, where: Filter | None, options: "FindOptions") -> list["Proposal"]:
     """The queries of `find`, checked and put on their grids."""
     from tsindex.search.windows.find import propose
 
-    snapshot.cache.start_query()
-    queries = each_query(given, axes, snapshot.settings.channels if snapshot.settings.kind else None)
+    queries = each_query(asked.queries, asked.axes, snapshot.settings.channels if snapshot.settings.kind else None)
     named = zip(queries, query.names(len(queries)), strict=True)
-    return [propose(snapshot, each, name, metric, where, options) for each, name in named]
+    return [propose(snapshot, each, name, asked.metric, where, options) for each, name in named]
 
 
 def merge_proposals(results: list[list["Proposal"]]) -> list["Proposal"]:
@@ -140,11 +145,17 @@ def merge_proposals(results: list[list["Proposal"]]) -> list["Proposal"]:
 
 
 def find(
-    snapshot: Snapshot, proposals: list["Proposal"], limit: ResultLimit, where: Filter | None, options: "FindOptions"
+    snapshot: Snapshot,
+    proposals: "list[Proposal] | Asked",
+    limit: ResultLimit,
+    where: Filter | None,
+    options: "FindOptions",
 ) -> Answers:
     from tsindex.search.windows.find import find
 
     snapshot.cache.start_query()
+    if isinstance(proposals, Asked):
+        proposals = propose_queries(snapshot, proposals, where, options)
     queries = {}
     for name, (_, _, proposed) in zip(query.names(len(proposals)), proposals, strict=True):
         if isinstance(proposed, InputError):

@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tsindex.kernels import threads
-from tsindex.kernels.timeline import REACH
+from tsindex.kernels.timeline import LONG, REACH
 from tsindex.segments.cache import Priority
 from tsindex.store import chunks
-from tsindex.timeline import placement
-from tsindex.timeline.placement import NO_IRREGULARITIES, GridSpec, Irregularities, Placement
+from tsindex.timeline import placement, sampling
+from tsindex.timeline.placement import NO_IRREGULARITIES, GridSpec, Irregularities, Placement, in_ticks
 from tsindex.timeline.recording import Recording, Samples
 
 CONTEXT = REACH + 2  # samples on each side of a block that decide how its own are placed
@@ -25,7 +25,8 @@ class Outline(NamedTuple):
     points: int
     earliest: Any  # of the points' times; None without a point
     latest: Any
-    even_step: Any  # if each sample is one point, and all steps are this
+    is_as_stored: bool  # whether it is known that each sample is one point
+    even_step: Any  # if so, and all steps are this
     irregularities: Irregularities
     is_settled: bool  # whether appending leaves the block as it is
     token: object  # for what is derived from this very object
@@ -125,11 +126,11 @@ class Grid:
     def _outline(self, number: int) -> Outline:
         def outline() -> Outline:
             threads.check_cancelled()
-            if even := self._even_outline(number):
-                return even
+            if found := self._even_outline(number) or self._jittered_outline():
+                return found
             placed, irregularities, is_settled = self._place(number)
             count = int(placed.points[-1])
-            found = Outline(count, None, None, None, irregularities, is_settled, object())
+            found = Outline(count, None, None, False, None, irregularities, is_settled, object())
             if not count:
                 return found
             ends = _stretches(found) - [0, 1]
@@ -143,7 +144,10 @@ class Grid:
         recording, spec = self.recording, self.spec
         start = number * recording.block_length
         count = min(recording.block_length, recording.length - start)
-        if (start and count < CONTEXT) or (recording.row.data is None and recording.is_newest_first):
+        is_short = recording.row.data is not None
+        if (start and count < CONTEXT) or (
+            len(recording.row.times or "") != 16 if is_short else recording.is_newest_first
+        ):
             return None
         found = recording.chunks(start, start + count + 1)
         pair = chunks.first_step(found)
@@ -157,7 +161,24 @@ class Grid:
             return None
         first = pair[0].astype(spec.tick_type(pair.dtype))
         is_settled = start + count < recording.length
-        return Outline(count, first, first + (count - 1) * step, step, NO_IRREGULARITIES, is_settled, object())
+        return Outline(count, first, first + (count - 1) * step, True, step, NO_IRREGULARITIES, is_settled, object())
+
+    def _jittered_outline(self) -> Outline | None:
+        """The same for a short recording whose steps differ a little. Many such rows are slow to place."""
+        recording, spec = self.recording, self.spec
+        if recording.row.data is None or spec.max_gap is not None or recording.stated_sampling == "changes":
+            return None
+        [chunk] = recording.chunks(0, recording.length)
+        ticks = chunk.ticks().ticks
+        steps = sampling.steps_of(ticks)
+        if not len(steps) or not 0 < steps.max() <= LONG * steps.min():
+            return None
+        if spec.step is not None:
+            from tsindex.kernels.timeline.grid import agree_throughout
+
+            if not agree_throughout(steps / in_ticks(spec.step, ticks.dtype)) or not np.isfinite(chunk.values()).all():
+                return None
+        return Outline(len(ticks), ticks[0], ticks[-1], True, None, NO_IRREGULARITIES, False, object())
 
     def _times_of(self, placed: Placement, points: np.ndarray) -> np.ndarray:
         if placed.kinds is None:
@@ -232,7 +253,7 @@ class Grid:
     @property
     def is_as_stored(self) -> bool:
         """Whether it is known that each sample is one point."""
-        return self.spec.step is None or all(outline.even_step is not None for outline in self.outlines)
+        return self.spec.step is None or all(outline.is_as_stored for outline in self.outlines)
 
     def read(self, first: int, stop: int) -> np.ndarray:
         """The (points, channels) values from `first` to `stop`, with NaN where they are missing."""

@@ -1,6 +1,7 @@
 """Where the samples of one block of a recording lie on a grid."""
 
 import math
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -33,9 +34,14 @@ class GridSpec(NamedTuple):
 
     def tick_type(self, dtype: np.dtype) -> np.dtype:
         """One that holds the times of the samples and those of the points."""
-        if self.step is None:
-            return dtype
-        return (in_fixed_unit(np.empty(0, dtype)) + self.step + self.phase).dtype
+        return (
+            dtype if self.step is None else _type_of_sum(dtype, np.result_type(self.step), np.result_type(self.phase))
+        )
+
+
+@lru_cache(maxsize=64)
+def _type_of_sum(ticks: np.dtype, step: np.dtype, phase: np.dtype) -> np.dtype:
+    return (in_fixed_unit(np.empty(0, ticks)) + np.empty(0, step) + np.empty(0, phase)).dtype
 
 
 def in_ticks(span: Any, dtype: np.dtype) -> float:

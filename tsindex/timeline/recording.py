@@ -81,7 +81,7 @@ class Recording:
         self.row, self.cache, self._read = row, cache, read
         self.length = row.length
         self.block_length = BLOCK_CHUNKS * chunks.chunk_length(row.channels)
-        name, self.zone, self._stated_sampling = parse_clock(row.clock)
+        name, self.zone, self.stated_sampling = parse_clock(row.clock)
         self.dtype = np.dtype(name)  # of the ticks
 
     @classmethod
@@ -110,7 +110,7 @@ class Recording:
             return traits_of(self.stored(max(0, self.length - min(JUDGED_SAMPLES, self.block_length)), self.length))
 
         traits = self.cached("traits", judge, self.length, Priority.HIGH)
-        return traits._replace(sampling=self._stated_sampling) if self._stated_sampling else traits
+        return traits._replace(sampling=self.stated_sampling) if self.stated_sampling else traits
 
     @property
     def sampling(self) -> str:

@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tsindex.kernels.compiler import inner_kernel, kernel
+from tsindex.kernels.compiler import inlined_kernel, kernel
 from tsindex.kernels.series import fill, interpolate
 from tsindex.kernels.timeline import LONG, MIN_SAMPLES, REACH
+from tsindex.kernels.timeline.rates import local_rates
 
 # How a sample gives the points from its own up to the next sample's.
 OWN = 0  # it is a point. Any further ones lie evenly on the line to the next sample
@@ -30,13 +31,24 @@ class Rule(NamedTuple):
     usual_rate: float  # for where the clock is coarser than the sampling
 
 
-@inner_kernel
-def _scatter_around_one(steps: np.ndarray, index: int, rate: float) -> bool:
+@inlined_kernel
+def _agrees(steps: np.ndarray, index: int, rate: float) -> bool:
+    if abs(rate - 1) <= SAME_RATE or abs(rate - 1) > MAX_JITTER:
+        return abs(rate - 1) <= SAME_RATE
     below = above = False
     for step in steps[max(0, index - REACH) : index + REACH + 1]:
         below |= rate / LONG <= step <= 1 + SAME_RATE
         above |= 1 - SAME_RATE <= step <= rate * LONG
     return below and above
+
+
+@kernel
+def agree_throughout(steps: np.ndarray) -> bool:
+    """Whether the rate is the grid's at every step."""
+    rates, agreeing = local_rates(steps), 0
+    for index in range(len(steps)):
+        agreeing += _agrees(steps, index, rates[index])
+    return agreeing == len(steps)
 
 
 @kernel
@@ -50,8 +62,7 @@ def place(positions: np.ndarray, steps: np.ndarray, rates: np.ndarray, rule: Rul
     has_max_gap, agreed = not math.isnan(rule.max_gap), False
     for index in range(0 if rule.is_changes else size):
         after = min(index, size - 2)
-        off_by = abs(rates[after] - 1)
-        agrees = off_by <= SAME_RATE or (off_by <= MAX_JITTER and _scatter_around_one(steps, after, rates[after]))
+        agrees = _agrees(steps, after, rates[after])
         kinds[index] = OWN if agrees or agreed else MEAN if rates[after] < 1 else LINE
         agreed = agrees
     even_steps = 0  # of the grid's own size, up to this sample

@@ -32,8 +32,8 @@ class Timed(NamedTuple):
     outlines: list[Outline]
 
     @property
-    def is_even(self) -> bool:
-        return all(outline.even_step is not None for outline in self.outlines)
+    def is_as_stored(self) -> bool:
+        return all(outline.is_as_stored for outline in self.outlines)
 
     @property
     def memory_bytes(self) -> int:

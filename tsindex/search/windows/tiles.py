@@ -168,7 +168,7 @@ class TileReader:
     def has_grid(self, rank: int) -> bool:
         """Whether a sequence's points may differ from its samples."""
         timed = self.layout.timed.get(rank)
-        return bool(self.spec and self.spec.step is not None and timed and not timed.is_even)
+        return bool(self.spec and self.spec.step is not None and timed and not timed.is_as_stored)
 
     def grid(self, rank: int, row: Row) -> Grid:
         """Of a row that has times."""
