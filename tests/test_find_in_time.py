@@ -396,3 +396,90 @@ def test_an_append_changes_only_the_end_of_a_grid(monkeypatch):
         index.append("a", WALK[length:stop], times[length:stop])
         fresh = holding(Record("a", WALK[:stop], times[:stop]))
         assert index.find(query, None, exclusion=0) == fresh.find(query, None, exclusion=0)
+
+
+SMOOTH = np.convolve(np.random.default_rng(3).normal(size=6000), np.hanning(15), "same")
+
+
+def sampled_at(seconds):
+    """One signal, whose value at minute i is SMOOTH[i]."""
+    return pd.Series(np.interp(seconds / 60, np.arange(6000), SMOOTH), (START * 1e3 + seconds * 1e3).astype("M8[ms]"))
+
+
+@pytest.mark.parametrize(
+    ("recording_seconds", "query_seconds"),
+    [
+        (np.cumsum(60 + np.random.default_rng(0).uniform(0, 8, 5000)), np.arange(2000, 2361) * 60.0),
+        (np.arange(5000) * 64 + np.random.default_rng(0).uniform(-3, 3, 5000), np.arange(2000, 2361) * 60.0),
+        (np.arange(5000) * 60.0, 120_000 + np.arange(520) * 41.667 // 15 * 15),
+        (np.arange(10_000) // 2 * 60.0, np.arange(2000, 2361) * 60.0),
+    ],
+    ids=["a logger that sleeps", "jitter about another step", "rounded times", "two samples to a stamp"],
+)
+def test_jitter_and_rounding_hide_no_other_rate(recording_seconds, query_seconds):
+    query = sampled_at(query_seconds)
+    [match] = holding({"a": sampled_at(recording_seconds)}).find(query, 1)
+    assert match.similarity > 0.98
+    assert max(abs(match.start - query.index[0]), abs(match.end - query.index[-1])) <= pd.Timedelta("90s")
+
+
+def test_max_gap_splices_only_with_no_missing_share():
+    series = sampled_at(np.arange(3000) * 60.0)
+    index, query = holding({"a": series[np.random.default_rng(0).random(3000) > 0.3]}), series[1000:1181]
+    [filled], [spliced] = (index.find(query, 1, max_gap="15min", max_missing=share) for share in (0.1, 0))
+    assert (filled.start, filled.end, filled.missing) == (query.index[0], query.index[-1], 0)
+    assert spliced.end - spliced.start > filled.end - filled.start
+
+
+@pytest.mark.parametrize("zone", ["Asia/Tokyo", "America/Los_Angeles"])
+def test_days_begin_at_midnight_in_the_zone(zone):
+    hours = pd.Series(np.repeat(WALK[:100], 24), pd.date_range("2023-11-06", periods=2400, freq="h", tz=zone))
+    days = hours.resample("1D").mean()[30:60]
+    [match] = holding({"meter": hours}).find(days, 1)
+    assert (match.start, match.distance) == (days.index[0], pytest.approx(0, abs=1e-9))
+
+
+def test_a_query_of_weekdays_lasts_as_long_in_a_recording_of_all_days():
+    series = pd.Series(SMOOTH[:700], pd.date_range("2023", periods=700))
+    query = series[series.index.day_of_week < 5]["2023-06-05":"2023-08-01"]
+    [match] = holding({"a": series}).find(query, 1)
+    assert (match.start, match.end) == (query.index[0], query.index[-1])
+
+
+def by_deadband(values, width, heartbeat):
+    kept = [0]
+    for at, value in enumerate(values):
+        if abs(value - values[kept[-1]]) >= width or at - kept[-1] >= heartbeat:
+            kept.append(at)
+    return np.array(kept)
+
+
+def samplings():
+    random, count = np.random.default_rng(0), 20_000
+    even, quiet = np.arange(count) * 10, random.normal(size=count) * 0.01
+    quiet[9000:10_000] += 3 * np.sin(np.arange(1000) / 70) * np.hanning(1000)
+    hours = even[: 24 * 40] * 360
+    yield from (("changes", even[kept], quiet[kept]) for kept in (by_deadband(quiet, 0.1, beat) for beat in (30, 360)))
+    yield "changes", even[kept := by_deadband(WALK, 0.5, count)], WALK[kept]
+    yield "changes", random.exponential(100, 300).cumsum(), quiet
+    yield "changes", np.exp(SMOOTH[:300] / 3 + 5 + random.normal(size=300) * 0.4).cumsum(), quiet
+    yield "calendar", hours[(hours // 3600 % 24 < 7)], quiet
+    yield "calendar", np.flatnonzero(np.arange(100) % 7 < 5) * 86_400, quiet
+    yield "regular", even + random.uniform(-2, 2, count), quiet
+    yield "regular", even[random.random(count) > 0.3], quiet
+    yield "regular", np.delete(even, np.r_[100:900, 5000:12_000]), quiet
+    yield "regular", np.r_[np.arange(1000) * 600, 600_000 + np.arange(300)], quiet
+    yield "regular", np.sort(np.r_[even, random.integers(0, 200_000, 40)]), quiet
+
+
+@pytest.mark.parametrize(("sampling", "seconds", "values"), list(samplings()))
+def test_the_sampling_is_what_a_person_would_say(sampling, seconds, values):
+    index = holding(Record("a", np.resize(values, len(seconds)), (START * 1e3 + seconds * 1e3).astype("M8[ms]")))
+    assert index.describe()["sampling"].tolist() == [sampling]
+
+
+def test_notes_name_a_clock_change_and_times_of_another_kind():
+    times = np.r_[minutes(200), minutes(200, START + 140 * 60)]
+    index = holding([Record("local", WALK[:400], times), Record("counted", WALK[:400], np.arange(400))])
+    note = index.find(Record(None, WALK[:50], minutes(50))).note
+    assert "timezone=" in note and "compared 'counted' sample by sample" in note

@@ -40,6 +40,8 @@ USES = {
     "FILTER_DEPTH": lambda index, size: asked(index, where=nested(size, lambda inner: {"$or": [inner]})),
     "RESAMPLED_LENGTH": lambda index, size: (index.reindex(length=size), asked(index)),
     "WORD_SEGMENTS": lambda index, size: (index.reindex(words=tsindex.SAX(size)), asked(index, metric="lcs")),
+    "STRETCH": lambda index, size: (index.add(ROW), index.find(ROW, stretch=(1, size))),
+    "TREND_WIDTH": lambda index, size: index.trend(*index.add(ROW), width=size),
     "ALPHABET": lambda index, size: (index.reindex(words=tsindex.SAX(4, size)), asked(index, metric="lcs")),
 }
 # These would take gigabytes or minutes at the limit itself.
@@ -50,6 +52,12 @@ EXCESSES = {
         lambda index, size: index.add(range(size)),
         lambda index, size: index.search(np.broadcast_to(1.0, size)),
         lambda index, size: index.append(*index.add(ROW), np.broadcast_to(1.0, size - len(ROW))),
+    ],
+    "GRID_POINTS": [
+        lambda index, size: (
+            index.add(tsindex.Record(0, ROW[:2], [0, size + 1], sampling="changes")),
+            index.find(tsindex.Record(None, np.arange(20), np.arange(20))),
+        )
     ],
     "FILTER_VALUES": [lambda index, size: asked(index, where={"a": {"$in": range(size)}})],
     "TABLE_CELLS": [

@@ -193,10 +193,11 @@ class Numbers(Model):
     def find(self, seed, k, where, band, exclusion):
         query = self.values(np.random.default_rng(seed), 5)
         profiles = {
-            id: find.profile(record.values, query, self.options["normalize"], record.times, band=band)
+            id: find.profile(record.values, query, self.options["normalize"], band=band)
             for id, record in self.selected(where).items()
         }
-        matches = self.reader.find(query, k, metric=band and tsindex.DTW(band), where=where, exclusion=exclusion)
+        options = {"metric": band and tsindex.DTW(band), "where": where, "exclusion": exclusion, "max_gap": np.inf}
+        matches = self.reader.find(query, k, **options)
         find.assert_greedy(matches, profiles, k, exclusion)
 
 

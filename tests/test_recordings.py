@@ -283,4 +283,4 @@ def test_the_commands_update_and_trim(tmp_path, monkeypatch):
         assert index.ids() == ["naive", "zoned"] and len(index.get("zoned").values) < 5
     assert "KEY=VALUE" in refusal("update a.db naive --meta site")
     assert "no sequence 'nave'" in refusal("trim a.db nave --before 1d")
-    assert "'soon' is not a time" in refusal("trim a.db --before soon")
+    assert "not 'soon'" in refusal("trim a.db --before soon")

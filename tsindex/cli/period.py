@@ -26,8 +26,13 @@ def typed_time(text: str | None, name: str, date_order: str | None = None) -> An
         with suppress(InputError):
             if ":" not in text:
                 return periods.Ago(periods.duration(text, name), datetime.datetime.now().astimezone())
+        if any("date_order" in hint for hint in error.message.hints):
+            raise InputError(
+                f"{name} {text!r:.60} can be read in more than one order; write it as 2024-03-01"
+            ) from None
         raise InputError(
-            f"{name} is a date such as 2024-03-01, a duration such as 7d, or an offset: ", error.message
+            f"{name} is a date such as 2024-03-01, an offset, or a duration of up to weeks such as 90d, "
+            f"not {text!r:.60}"
         ) from None
 
 

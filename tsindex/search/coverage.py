@@ -17,6 +17,8 @@ class Coverage(NamedTuple):
     too_coarse: float = 0
     coarse_example: Example = None
     broken_example: Example = None
+    unlike_example: Example = None  # whose times are of another kind than the query's
+    has_breaks: bool = False
     longest: int = 0  # of the selected sequences, in points
 
     def merge(self, other: "Coverage") -> "Coverage":
@@ -26,6 +28,8 @@ class Coverage(NamedTuple):
             self.too_coarse + other.too_coarse,
             min(filter(None, (self.coarse_example, other.coarse_example)), default=None),
             min(filter(None, (self.broken_example, other.broken_example)), default=None),
+            min(filter(None, (self.unlike_example, other.unlike_example)), default=None),
+            self.has_breaks or other.has_breaks,
             max(self.longest, other.longest),
         )
 
@@ -39,8 +43,9 @@ class Coverage(NamedTuple):
         if self.coarse_example:
             causes += [
                 f"{self._some(self.too_coarse)} where samples lie too far apart to hold the shape, as in "
-                f"{self.coarse_example[1]!r}; use a longer query, or ",
+                f"{self.coarse_example[1]!r}; use a longer query or ",
                 hint(by="sample"),
+                ", or set its sampling to 'changes' if it logs only those",
             ]
         if self.broken_example:
             broken = self.selected - self.compared - self.too_coarse
@@ -52,12 +57,21 @@ class Coverage(NamedTuple):
                     "; raise ", argument("max_missing"), ", or say with ", update,
                     " that long steps are pauses ('calendar') or held values ('changes')",
                 )  # fmt: skip
+                if self.has_breaks:
+                    zone = argument("timezone", "=")
+                    way = message(way, ". Time also steps back; if the clocks did, add the files with ", zone)
             causes += [
                 "; and " * bool(causes) + f"{self._some(broken)} with a gap in time or over {max_missing:.0%} missing "
                 f"values, as in {self.broken_example[1]!r}",
                 way,
             ]
-        return message("left out ", *causes) if causes else None
+        causes = ["left out ", *causes] if causes else []
+        if self.unlike_example:
+            causes.append(
+                "; " * bool(causes) + f"compared {self.unlike_example[1]!r} sample by sample, since its times and the "
+                "query's are not both clock times or both plain numbers"
+            )
+        return message(*causes) if causes else None
 
     def _some(self, count: float) -> str:
         percent = 100 * count / self.selected

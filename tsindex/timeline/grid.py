@@ -97,7 +97,8 @@ class Grid:
         if recording.row.data is not None:
             return make()
         key, traits = (name, number, self.spec), recording.traits
-        settled = traits.sampling, traits.is_newest_first, recording.length * self.is_reversed
+        jitter = placement.jitter_of(recording, self.spec)
+        settled = traits.sampling, traits.is_newest_first, jitter, recording.length * self.is_reversed
         found = recording.peek(key, settled) or recording.cached(key, make, recording.length, priority)
         is_settled = found.is_settled if isinstance(found, Outline) else found[-1]
         return recording.cached(key, lambda: found, settled, priority) if is_settled else found
@@ -176,7 +177,11 @@ class Grid:
         if spec.step is not None:
             from tsindex.kernels.timeline.grid import agree_throughout
 
-            if not agree_throughout(steps / in_ticks(spec.step, ticks.dtype)) or not np.isfinite(chunk.values()).all():
+            steps = steps / in_ticks(spec.step, ticks.dtype)
+            if (
+                not agree_throughout(steps, placement.max_jitter(float(steps.mean())))
+                or not np.isfinite(chunk.values()).all()
+            ):
                 return None
         return Outline(len(ticks), ticks[0], ticks[-1], True, None, NO_IRREGULARITIES, False, object())
 

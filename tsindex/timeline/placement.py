@@ -1,5 +1,6 @@
 """Where the samples of one block of a recording lie on a grid."""
 
+import datetime
 import math
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -7,19 +8,21 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tsindex.errors import InputError, argument
-from tsindex.kernels.timeline import LONG
+from tsindex.kernels.timeline import LONG, MAX_JITTER, SAME_RATE
 from tsindex.timeline import sampling
 from tsindex.timeline.recording import Recording, Samples
 from tsindex.validate.periods import attoseconds, in_fixed_unit
+from tsindex.validate.times import zone_named
 
 
 class GridSpec(NamedTuple):
     """How recordings are laid out for a query. Without a step, each sample is one point."""
 
     step: Any = None  # a timedelta64 or a number
-    phase: Any = 0  # the points lie at this time after the multiples of the step
+    phase: Any = None  # the points lie so long after the multiples of the step. By default, midnight in the zone is one
     channels: tuple[int, ...] = ()  # a sample that is empty in all of these is an absent row
     max_gap: Any = None
+    splices: bool = False  # whether the long steps within `max_gap` get no points
     longest: int = 0  # an outage of more points is not laid out. It is at least the length of a window
 
     def for_clock(self, dtype: np.dtype) -> "GridSpec":
@@ -35,7 +38,9 @@ class GridSpec(NamedTuple):
     def tick_type(self, dtype: np.dtype) -> np.dtype:
         """One that holds the times of the samples and those of the points."""
         return (
-            dtype if self.step is None else _type_of_sum(dtype, np.result_type(self.step), np.result_type(self.phase))
+            dtype
+            if self.step is None
+            else _type_of_sum(dtype, np.result_type(self.step), np.result_type(self.phase or 0))
         )
 
 
@@ -88,6 +93,23 @@ def max_gap_in_ticks(recording: Recording, spec: GridSpec, dtype: np.dtype) -> f
     )  # fmt: skip
 
 
+def max_jitter(mean_rate: float) -> float:
+    """Local rates scatter too widely to tell a step of 64 from one of 60. The mean over the recording tells."""
+    return 0.0 if 2 * SAME_RATE < abs(mean_rate - 1) <= MAX_JITTER else MAX_JITTER
+
+
+def jitter_of(recording: Recording, spec: GridSpec) -> float:
+    return 0.0 if spec.step is None else max_jitter(recording.traits.mean_step / in_ticks(spec.step, recording.dtype))
+
+
+def _phase(recording: Recording, spec: GridSpec, dtype: np.dtype) -> Any:
+    if spec.phase is not None or recording.zone is None:
+        return spec.phase or 0
+    noon = datetime.datetime(2020, 1, 15, 12, tzinfo=zone_named(recording.zone))
+    standard = (noon.utcoffset() or datetime.timedelta()) - (noon.dst() or datetime.timedelta())
+    return -np.timedelta64(standard).astype(np.diff(np.zeros(2, dtype)).dtype)
+
+
 def _rounding(ticks: np.ndarray) -> float:
     """What float times may be off by. So 0.3 − 0.2 is no more than a max_gap of 0.1."""
     return 2 * float(np.spacing(np.abs(ticks).max())) if ticks.dtype.kind == "f" else 0.0
@@ -126,7 +148,7 @@ def in_time(recording: Recording, spec: GridSpec, samples: Samples, own: slice) 
     traits, dtype = recording.traits, spec.tick_type(recording.dtype)
     ticks = in_fixed_unit(samples.ticks).astype(dtype)
     step = in_ticks(spec.step, dtype)
-    origin = ticks[0] - (ticks[0] - np.zeros((), dtype) - spec.phase) % spec.step
+    origin = ticks[0] - (ticks[0] - np.zeros((), dtype) - _phase(recording, spec, dtype)) % spec.step
     positions = positions_of(ticks, origin, spec)
     steps = sampling.steps_of(ticks) / step
     rates = steps if traits.sampling == "changes" else sampling.local_rates(steps)
@@ -134,6 +156,8 @@ def in_time(recording: Recording, spec: GridSpec, samples: Samples, own: slice) 
         is_calendar=traits.sampling == "calendar",
         is_changes=traits.sampling == "changes",
         max_gap=(max_gap_in_ticks(recording, spec, dtype) + _rounding(ticks)) / step,
+        splices=spec.splices,
+        max_jitter=jitter_of(recording, spec),
         longest=spec.longest,
         usual_rate=traits.step / in_ticks(spec.step, recording.dtype),
     )

@@ -60,6 +60,7 @@ class Traits(NamedTuple):
 
     sampling: str
     step: float  # the median step in ticks of a fixed unit, or 0 if time never advances
+    mean_step: float  # of the steps near that one
     is_newest_first: bool
 
 
@@ -70,7 +71,9 @@ def traits_of(samples: Samples) -> Traits:
     is_newest_first = bool(np.count_nonzero(steps < 0) > np.count_nonzero(steps > 0))
     if is_newest_first:
         ticks, steps, values = ticks[::-1], -steps, None if values is None else values[::-1]
-    return Traits(sampling.infer(ticks, values), sampling.median_step(steps), is_newest_first)
+    step = sampling.median_step(steps)
+    mean_step = float((sampling.usual_steps(steps, step) / step).mean()) * step if step else 0.0
+    return Traits(sampling.infer(ticks, values), step, mean_step, is_newest_first)
 
 
 class Recording:

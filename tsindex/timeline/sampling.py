@@ -37,6 +37,14 @@ def median_step(steps: np.ndarray) -> float:
     return float(np.partition(forward, (len(forward) - 1) // 2)[(len(forward) - 1) // 2]) if len(forward) else 0.0
 
 
+def usual_steps(steps: np.ndarray, rate: float) -> np.ndarray:
+    """The steps forward at about a rate that hold no absent row. Their mean is the rate, however the times jitter."""
+    steps = steps[(steps > 0) & (np.abs(local_rates(steps) - rate) <= rate * 0.4)]
+    longest = max(LONG * rate, min(2 * rate - steps.min(initial=rate), 1.9 * rate))
+    steps = steps[steps <= longest]
+    return steps if len(steps) else np.array([rate])
+
+
 def infer(ticks: np.ndarray, values: np.ndarray | None) -> str:
     """The sampling of samples that are not empty. `values` is (samples, channels), or None for symbols."""
     if values is None:
@@ -49,11 +57,27 @@ def infer(ticks: np.ndarray, values: np.ndarray | None) -> str:
     rates = local_rates(steps)
     is_long = steps > LONG * rates
     long, short = np.count_nonzero(is_long), np.count_nonzero(steps <= rates / 2)
-    if long + short > max(2, len(steps) / 2) or min(long, short) > max(1, len(steps) / 10):
+    is_off = np.abs(steps - rates) > rates / 5
+    least, greatest = np.quantile(steps, [0.1, 0.9])
+    has_no_rate = np.count_nonzero(is_off) > max(2, len(steps) / 2) and greatest / 4 > least
+    if has_no_rate or min(long, short) > max(1, len(steps) / 10) or _has_heartbeat(steps, is_off):
         return "changes"
     if long and ticks.dtype.kind == "M" and _follows_a_calendar(ticks, forward[is_long]):
         return "calendar"
     return "changes" if long > max(2, len(steps) / 20) and _has_deadband(values) else "regular"
+
+
+def _has_heartbeat(steps: np.ndarray, is_off: np.ndarray) -> bool:
+    """Whether most of the time passes in equal steps that hardly any exceeds, between bursts of uneven shorter ones."""
+    beat = np.quantile(steps, 0.995, method="lower")
+    is_shorter = steps < 0.9 * beat
+    if (
+        len(steps) < 20
+        or (steps[np.abs(steps - beat) <= beat / 50] / beat).sum() < (steps / beat).clip(max=2).sum() / 2
+    ):
+        return False
+    in_bursts = np.convolve(is_shorter, np.ones(5), "same") == 5
+    return bool(np.count_nonzero(in_bursts & is_off) >= max(5, np.count_nonzero(in_bursts) / 5))
 
 
 def _follows_a_calendar(ticks: np.ndarray, long: np.ndarray) -> bool:

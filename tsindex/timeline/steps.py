@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from tsindex.kernels.timeline import LONG
 from tsindex.timeline import sampling
 from tsindex.timeline.placement import in_ticks
 from tsindex.timeline.recording import Samples
@@ -43,14 +42,16 @@ def _usual_step(samples: Samples, own: slice, column: int, second: float) -> flo
     first, stop, _ = own.indices(len(samples.ticks))
     steps = sampling.steps_of(samples.ticks[present]) / second
     inside = (present[:-1] >= first) & (present[1:] < stop)
-    rate = sampling.median_step(sampling.local_rates(steps)[inside]) or sampling.median_step(steps)
-    if not rate:
-        return sampling.median_step(sampling.steps_of(samples.ticks)) / second
-    usual = steps[(steps >= rate / LONG) & (steps <= rate * LONG)]
-    if np.count_nonzero(steps[inside] == rate) > 0.9 * np.count_nonzero(inside) and samples.ticks.dtype.kind != "f":
+    rates = sampling.local_rates(steps)[inside]
+    if not len(rates) or np.count_nonzero(rates <= 0) > len(rates) / 2:  # the clock is coarser than the sampling
+        return sampling.median_step(steps) or sampling.median_step(sampling.steps_of(samples.ticks)) / second
+    rate = sampling.median_step(rates)
+    if np.count_nonzero(steps[inside] == rate) > 0.9 * len(rates) and samples.ticks.dtype.kind != "f":
         return rate
-    mean = float(usual.mean())
-    tolerance = min(0.05, max(1e-7, 2 * float((usual / mean).std()) / math.sqrt(len(usual))))
+    usual = sampling.usual_steps(steps, rate)
+    mean = float((usual / rate).mean()) * rate
+    # Rounding changes the query's duration by half a step at most.
+    tolerance = max(1e-7, min(0.05, 0.5 / len(rates), 2 * float((usual / mean).std()) / math.sqrt(len(usual))))
     units = (86_400, 3600, 60) if samples.ticks.dtype.kind in "Mm" else ()
     rounded = [round(mean / unit) * unit for unit in units] + [float(f"{mean:.{digits}g}") for digits in range(1, 9)]
     return next(step for step in rounded if abs(step / mean - 1) <= tolerance)

@@ -3,3 +3,5 @@
 REACH = 7  # steps on each side that give a step its local rate. So a run of more equal steps has its own throughout
 LONG = 1.5  # a step is long if it is more than this many times its local rate
 MIN_SAMPLES = 8  # that a window must span to hold a shape, unless that is more than half of its points
+SAME_RATE = 0.01  # rates that differ by less agree
+MAX_JITTER = 0.25  # and so may those that differ by less than this, if the steps scatter on both sides of the grid's

@@ -7,7 +7,7 @@ import numpy as np
 
 from tsindex.kernels.compiler import inlined_kernel, kernel
 from tsindex.kernels.series import fill, interpolate
-from tsindex.kernels.timeline import LONG, MIN_SAMPLES, REACH
+from tsindex.kernels.timeline import LONG, MAX_JITTER, MIN_SAMPLES, REACH, SAME_RATE
 from tsindex.kernels.timeline.rates import local_rates
 
 # How a sample gives the points from its own up to the next sample's.
@@ -17,8 +17,6 @@ LINE = 2  # the points from it on lie on the line to the next sample
 HOLD = 3  # the points from it on have its value
 OUTAGE = 4  # a flag: the points after the sample are missing
 
-SAME_RATE = 0.01  # rates that differ by less agree
-MAX_JITTER = 0.25  # and so do those that differ by less than this, if the steps scatter on both sides of the grid's
 SHRINK = 2.0**-40  # keeps a sum of differences finite
 MAX_POINTS = 2.0**40  # for one sample, so that sums stay within int64
 
@@ -27,13 +25,15 @@ class Rule(NamedTuple):
     is_calendar: bool
     is_changes: bool
     max_gap: float  # NaN if the user has given none
+    splices: bool  # whether the long steps within it get no points
+    max_jitter: float  # MAX_JITTER, or 0
     longest: int  # a longer outage is not laid out
     usual_rate: float  # for where the clock is coarser than the sampling
 
 
 @inlined_kernel
-def _agrees(steps: np.ndarray, index: int, rate: float) -> bool:
-    if abs(rate - 1) <= SAME_RATE or abs(rate - 1) > MAX_JITTER:
+def _agrees(steps: np.ndarray, index: int, rate: float, max_jitter: float) -> bool:
+    if abs(rate - 1) <= SAME_RATE or abs(rate - 1) > max_jitter:
         return abs(rate - 1) <= SAME_RATE
     below = above = False
     for step in steps[max(0, index - REACH) : index + REACH + 1]:
@@ -43,11 +43,11 @@ def _agrees(steps: np.ndarray, index: int, rate: float) -> bool:
 
 
 @kernel
-def agree_throughout(steps: np.ndarray) -> bool:
+def agree_throughout(steps: np.ndarray, max_jitter: float) -> bool:
     """Whether the rate is the grid's at every step."""
     rates, agreeing = local_rates(steps), 0
     for index in range(len(steps)):
-        agreeing += _agrees(steps, index, rates[index])
+        agreeing += _agrees(steps, index, rates[index], max_jitter)
     return agreeing == len(steps)
 
 
@@ -62,7 +62,7 @@ def place(positions: np.ndarray, steps: np.ndarray, rates: np.ndarray, rule: Rul
     has_max_gap, agreed = not math.isnan(rule.max_gap), False
     for index in range(0 if rule.is_changes else size):
         after = min(index, size - 2)
-        agrees = _agrees(steps, after, rates[after])
+        agrees = _agrees(steps, after, rates[after], rule.max_jitter)
         kinds[index] = OWN if agrees or agreed else MEAN if rates[after] < 1 else LINE
         agreed = agrees
     even_steps = 0  # of the grid's own size, up to this sample
@@ -75,7 +75,7 @@ def place(positions: np.ndarray, steps: np.ndarray, rates: np.ndarray, rule: Rul
             skipped[index] = math.inf
             continue
         if kind == OWN:
-            is_spliced = (is_long and (rule.is_calendar or has_max_gap)) or (not is_long and rate <= 1 + MAX_JITTER)
+            is_spliced = (is_long and (rule.is_calendar or rule.splices)) or (not is_long and rate <= 1 + MAX_JITTER)
             count = 1.0 if is_spliced else max(1.0, np.rint(step))
         elif kind == MEAN:
             count = max(np.floor(there) - np.floor(here), 1.0 if kinds[index + 1] != MEAN else 0.0)

@@ -8,7 +8,7 @@ from tsindex.kernels.timeline import REACH
 
 @kernel
 def local_rates(steps: np.ndarray) -> np.ndarray:
-    """For each float64 step, the lower median of the steps within REACH. It is at most 0 where most do not advance."""
+    """For each float64 step, the lower median of the steps within REACH. It is 0 where a quarter of them are."""
     rates, window = np.empty(len(steps)), np.empty(2 * REACH + 1)
     size = 0  # of the sorted window
     for index in range(-REACH, len(steps)):
@@ -27,5 +27,5 @@ def local_rates(steps: np.ndarray) -> np.ndarray:
             window[0] = min(window[0], steps[enters])
             size += 1
         if index >= 0:
-            rates[index] = window[(size - 1) // 2]
+            rates[index] = 0.0 if size > REACH and window[size // 4] == 0 else window[(size - 1) // 2]
     return rates

@@ -30,6 +30,7 @@ class Timed(NamedTuple):
     id: Id
     clock: str  # of its points
     outlines: list[Outline]
+    is_unlike: bool  # whether its times are of another kind than the step of the spec
 
     @property
     def is_as_stored(self) -> bool:
@@ -45,6 +46,7 @@ class Layout(NamedTuple):
     stored_lengths: np.ndarray
     lengths: np.ndarray  # in points
     timed: dict[int, Timed]  # by rank
+    unlike_ranks: np.ndarray
     gap_ids: np.ndarray  # as in `Irregularities`, with window ids for points
     gap_sizes: np.ndarray
     coarse: np.ndarray
@@ -84,9 +86,13 @@ def _timed_rows(snapshot: Snapshot, selection: Selection, spec: GridSpec) -> dic
         longest = selection.length_range()[1] * snapshot.settings.channels
         for batch in rows.scan(connection, np.intersect1d(timed_keys, selection.keys(), True), longest):
             for row in batch:
+                if not row.clock:
+                    raise connection.damaged(f"a scan of the table misreads the row of {row.id!r}")
                 recording = Recording.of(row, snapshot.cache, connection)
                 grid = Grid(recording, spec)
-                found[row.key] = Timed(row.id, grid.clock, grid.outlines)
+                found[row.key] = Timed(
+                    row.id, grid.clock, grid.outlines, spec.step is not None and grid.spec.step is None
+                )
         return found
 
     key: Any = "outlines", spec
@@ -119,4 +125,5 @@ def lay_out(snapshot: Snapshot, selections: list[Selection], spec: GridSpec | No
             length += outline.points
         lengths[rank] = min(length, 1 << 62)
     gap_ids, gap_sizes, coarse = map(np.concatenate, zip(*irregular, strict=True))
-    return Layout(keys, stored_lengths, lengths, timed, gap_ids, gap_sizes, coarse)
+    unlike_ranks = np.array([rank for rank, sequence in timed.items() if sequence.is_unlike], np.int64)
+    return Layout(keys, stored_lengths, lengths, timed, unlike_ranks, gap_ids, gap_sizes, coarse)

@@ -112,12 +112,16 @@ class WindowAccount:
             is_coarse = runs.contain(reader.layout.too_coarse(self.filter.length), ids)
             skipped_coarse, skipped_broken = float(sizes[is_coarse].sum()), float(sizes[~is_coarse].sum())
             coarse, broken = coarse + ids[is_coarse][:1].tolist(), broken + ids[~is_coarse][:1].tolist()
+        unlike = reader.layout.unlike_ranks
+        unlike = (unlike if reader.selected is None else unlike[reader.selected[unlike]]) * ID_STRIDE
         return Coverage(
             selected=counts.windows + skipped_coarse + skipped_broken,
             compared=counts.unbroken,
             too_coarse=counts.windows - counts.fine + skipped_coarse,
             coarse_example=self._example(coarse),
             broken_example=self._example(broken),
+            unlike_example=self._example(unlike[:1].tolist()),
+            has_breaks=bool(broken) and bool(np.isinf(reader.layout.gap_sizes).any()),
             longest=int(lengths.max()),
         )
 

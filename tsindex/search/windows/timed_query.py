@@ -41,8 +41,9 @@ class Basis(IntEnum):
     SOURCE = 0  # the recording that the query was cut from
     OWN_TIMES = 1
     CALENDAR = 2  # that it has long steps, and a selected recording has a calendar
-    REFUSAL = 3
-    NO_TIMES = 4  # that no selected recording has times of its kind
+    NO_CALENDAR = 3  # that it has pauses, and no selected recording does. Its values then hold through them
+    REFUSAL = 4
+    NO_TIMES = 5  # that no selected recording has times of its kind
 
 
 class Proposal(NamedTuple):
@@ -64,7 +65,10 @@ def propose(snapshot: Snapshot, query: Query, times: Times, where: Filter | None
         samples, steps = samples.take(slice(None, None, -1)), -steps[::-1]
     if not (steps > 0).any():
         return Proposal(Basis.OWN_TIMES, 0, by_sample(query, options))
-    spec = GridSpec(channels=query.channels, max_gap=options.scope.max_gap)
+    max_gap = options.scope.max_gap
+    spec = GridSpec(
+        channels=query.channels, max_gap=max_gap, splices=max_gap is not None and not options.scope.max_missing
+    )
     is_even = np.ptp(steps) <= (1e-6 * steps[0] if samples.ticks.dtype.kind == "f" else 0)
     if is_even and len(steps) > REACH and np.isfinite(samples.values).all() and times.sampling != "changes":
         step = grid_step(samples, slice(None), "regular")
@@ -82,11 +86,18 @@ def propose(snapshot: Snapshot, query: Query, times: Times, where: Filter | None
         recording = _as_recording(snapshot, samples, times._replace(sampling=stated))
         return _gridded(query, recording, slice(0, recording.length), spec, options)
 
-    found = as_sampled(times.sampling)
+    def meets_a_calendar() -> bool:
+        return any(
+            reader.grid(rank, reader.row(rank)).recording.sampling == "calendar" for rank in ranks[:MAX_SAMPLINGS]
+        )
+
+    own = times.sampling or _as_recording(snapshot, samples, times).sampling
+    if own == "calendar" and not meets_a_calendar():
+        return Proposal(Basis.NO_CALENDAR, 0, as_sampled("changes"))
+    found = as_sampled(own)
     if not isinstance(found, InputError):
         return Proposal(Basis.OWN_TIMES, 0, found)
-    samplings = (reader.grid(rank, reader.row(rank)).recording.sampling for rank in ranks[:MAX_SAMPLINGS])
-    if times.sampling is None and "calendar" in samplings:
+    if times.sampling is None and meets_a_calendar():
         return Proposal(Basis.CALENDAR, 0, as_sampled("calendar"))
     return Proposal(Basis.REFUSAL, 0, found)
 
