@@ -77,6 +77,14 @@ def nightly(index, paths="logs", **options):
         ("pump1_%Y.csv", "pump1"),
         ("line2024/%Y%m%dT060000.csv", "line2024"),
         ("%Y-%m-%d.csv", "logs"),
+        *((f"{name}.csv", "p") for name in ["p_%Y%m%d%H%M%S", "p_%Y%m%d%H%M", "p_%s", "p_%s000", "%s/p", "p/%Y/%j"]),
+        *((f"{name}.csv", "p") for name in ["p_%d%b%Y", "p_%d_%B_%Y", "p %b %-d, %Y", "%Y/%b/%d/p", "p_%b%Y"]),
+        *((f"{name}.csv", "p") for name in ["p_%Y-%-m-%-d", "p_%-d.%-m.%Y", "year=%Y/month=%-m/day=%-d/p"]),
+        *((f"{name}.csv", "p") for name in ["%Y/%m/p_%d", "%Y/%-m/p_%-d", "%Y-%m/p/%d", "%Y/%B/%d_p", "%Y/p_%m"]),
+        *((f"{name}.csv", "p") for name in ["p_%Y%m%d%H", "%Y/p_%s"]),
+        ("%Y/%m/p_1_%d.csv", "p_1"),
+        ("sn1234567890_%Y%m%d.csv", "sn1234567890"),
+        ("1234567890/%Y.csv", "1234567890"),
     ],
 )
 def test_files_that_differ_in_a_date_are_one_recording(pattern, id):
@@ -96,6 +104,10 @@ def test_files_that_differ_in_a_date_are_one_recording(pattern, id):
         (["fc_2024-12-01", "fc_2024-12-02"], [TWO_DAYS, "time,a\n2024-12-02,3\n2024-12-03,4\n"]),
         (["unit_2001", "unit_2002"], [TWO_DAYS, "time,a\n2024-12-03,3\n2024-12-04,4\n"]),
         (["sn20110512", "sn20110513"], [TWO_DAYS, "time,a\n2024-12-03,3\n2024-12-04,4\n"]),
+        *((names, [TWO_DAYS, "time,a\n2024-12-03,3\n2024-12-04,4\n"]) for names in [
+            ["sn1234567890", "sn1234567891"], ["sn20110512000001", "sn20110512000002"], ["v2011.1.1", "v2011.1.2"],
+            ["2024/101", "2024/102"], ["run_2024_1", "run_2024_2"],
+        ]),
         (["sales_2024"], [TWO_DAYS]),
     ],
 )  # fmt: skip
@@ -103,6 +115,26 @@ def test_files_that_do_not_follow_each_other_or_only_look_dated_stay_apart(names
     for name, text in zip(names, texts, strict=True):
         put(f"logs/{name}.csv", text)
     assert lengths(tsindex.read("logs")) == dict.fromkeys(names, 2)
+
+
+@pytest.mark.parametrize("name", ["%Y/%m/pump_{}", "pump_{}_%b_%Y", "%Y-%m/line_{}/pump"])
+@pytest.mark.parametrize(("machines", "days"), [(["05"], 31), (["01", "02"], 1), (["15", "16"], 31)])
+def test_a_number_beside_a_month_is_a_machine_if_the_times_say_so(name, machines, days):
+    with tsindex.create(":memory:") as index:
+        for month in pd.to_datetime(["2024-12-01", "2025-01-01"]):
+            for machine in machines:
+                rows = "".join(f"{date},{machine}\n" for date in pd.date_range(month, periods=2 * days, freq="12h"))
+                put(month.strftime(f"logs/{name}.csv").format(machine), "time,a\n" + rows)
+            nightly(index)
+        assert [list(index.get(id).values) for id in index] == [[int(machine)] * 4 * days for machine in machines]
+
+
+def test_a_number_that_was_a_day_stays_one(index):
+    put("logs/2024/01/p_04.csv", "time,a\n2024-01-04 00:00,1\n2024-01-04 01:00,2\n2024-01-0")
+    put("logs/2024/01/p_05.csv", "time,a\n")
+    nightly(index)
+    put("logs/2024/01/p_20.csv", "time,a\n2024-01-06,3\n2024-01-20,4\n")
+    assert (nightly(index), lengths(index)) == (1, {"p": 4})
 
 
 def test_files_that_stay_apart_keep_their_order():
@@ -143,6 +175,10 @@ UNEVEN_DAYS = {
             "time,a,b,c\n{0} 01:00,1,2,3\n",
         ],
         {"m/a": [1] * 4, "m/b": [2] * 4, "m/c": [3]},
+    ),
+    "capitals": (
+        ["time,a,b\n{0} 01:00,1,2\n", "TIME,A,B\n{0} 01:00,1,2\n", "time,a,A\n{0} 01:00,1,3\n"],
+        {"m/a": [1] * 3, "m/b": [2] * 2, "m/A": [3]},
     ),
     "keys": (
         [
@@ -208,11 +244,55 @@ def test_a_contradiction_stores_nothing_and_the_next_run_makes_up_for_it(index):
     for pump in "pqrstu":
         day(f"logs/{pump}/2024-12-02.csv", "2024-12-02")
     put("logs/r/2024-12-03.csv", "time,a\n2024-12-01 08:00,5\n")
-    with pytest.raises(InputError, match=r"'r' has 108\.97 at 2024-12-01T08:00, and what is appended has 5"):
+    with pytest.raises(InputError, match=r"r/2024-12-03.csv: .* has 108\.97 at 2024-12-01T08:00, and what is .* 5"):
         nightly(index)
     assert lengths(index) == dict.fromkeys("pqrstu", 3)
     os.remove("logs/r/2024-12-03.csv")
     assert (nightly(index), lengths(index)) == (6, dict.fromkeys("pqrstu", 6))
+
+
+def test_files_that_contradict_the_index_are_named_or_skipped(index):
+    for path in ("p/2024-12-01", "q/2024-12-01"):
+        day(f"logs/{path}.csv", path[-10:], "ab")
+    put("logs/plain.csv", "1\n2\n")
+    nightly(index)
+    bad = {
+        "logs/p/2024-12-01.csv": "time,a,b\n2024-12-01 08:00,108.97,109\n2024-12-01 20:00,1,2\n",
+        "logs/plain.csv": "3\n4\n",
+        "logs/q/2024-12-01.csv": "time,a,b\n2024-12-01 08:00Z,1,2\n",
+    }
+    for path, text in bad.items():
+        put(path, text)
+    day("logs/p/2024-12-02.csv", "2024-12-02", "ab")
+    with pytest.raises(InputError, match=r"^logs/p/2024-12-01.csv: the sequence 'p/b' has 108\.98") as caught:
+        nightly(index)
+    assert caught.value.hints == ({"on_conflict": "replace"}, {"skip_bad_files": True})
+    for new_files in (1, 0):
+        index.add(reading := tsindex.read("logs", skip_bad_files=True), on_conflict="append")
+        assert (list(reading.skipped), reading.how.total(), reading.files_done) == (list(bad), new_files, 4)
+        assert lengths(index) == {"p/a": 6, "p/b": 6, "q/a": 3, "q/b": 3, "plain": 2}
+
+
+def test_days_that_contradict_each_other_are_not_split_by_the_first_append(index):
+    for number in (1, 2, 3):
+        day(f"logs/p/2024-12-0{number}.csv", f"2024-12-0{number}")
+    put("logs/p/2024-12-01.csv", "time,a\n2024-12-01 00:00,1\n2024-12-02 00:00,7\n")
+    with pytest.raises(InputError, match=r"p/2024-12-02.csv: it contradicts .*p/2024-12-01.csv") as caught:
+        nightly(index)
+    assert ({"join": False} in caught.value.hints, lengths(index)) == (True, {})
+    index.add(reading := tsindex.read("logs", skip_bad_files=True), on_conflict="append")
+    assert (list(reading.skipped), reading.how.total(), lengths(index)) == (["logs/p/2024-12-02.csv"], 2, {"p": 5})
+    day("logs/p/2024-12-02.csv", "2024-12-02", hours=[8])
+    assert (nightly(index), lengths(index)) == (1, {"p": 6})
+
+
+def test_a_day_with_another_kind_of_times_is_not_split_off_by_the_first_append(index):
+    put("logs/2024/12/p_01.csv", "time,a\n45627.25,1\n45627.5,2\n")
+    for number in (2, 3):
+        day(f"logs/2024/12/p_0{number}.csv", f"2024-12-0{number}")
+    with pytest.raises(InputError, match=r"p_01.csv: it has numbers for times, and .*p_02.csv has datetimes"):
+        nightly(index)
+    assert (nightly(index, skip_bad_files=True), lengths(index)) == (2, {"p": 6})
 
 
 @pytest.mark.parametrize("name", ["m/2024-12-02.csv", "m.csv"])

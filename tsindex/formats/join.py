@@ -1,6 +1,6 @@
 """Joining the files of a Group into recordings, if their times follow each other."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from copy import copy
 from dataclasses import replace
@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from tsindex.errors import InputError, hint
+from tsindex.errors import InputError, Message, hint, message
 from tsindex.formats.description import Description
 from tsindex.formats.sources import Group, Source
 from tsindex.records import Record, unmistakable
@@ -17,12 +17,21 @@ from tsindex.settings import Settings
 from tsindex.validate import merge, sequences, times
 
 Read = Callable[[Source], Iterator[Record]]
+Reject = Callable[[Source, Message], None]  # raises, or notes that a file which has been read is left out
 Files = list[tuple[Source, list[Record]]]
 Identity = tuple[str, str]  # of a sequence within its file: its key and its column. Either may be empty
 
 
+class _Contradictions(InputError):
+    """Files that contradict others of their group, each with the cause."""
+
+    def __init__(self, cause: Message, files: list[tuple[Source, Message]]) -> None:
+        super().__init__(cause)
+        self.files = files
+
+
 def in_order(
-    sources: list[Source], read: Read, reread: Read, notes: dict[str, None]
+    sources: list[Source], read: Read, reread: Read, reject: Reject, notes: dict[str, None]
 ) -> Iterator[tuple[list[Source], Record]]:
     """The Records of some files, each after the files that it comes from. `reread` keeps no account.
 
@@ -32,7 +41,7 @@ def in_order(
     held: dict[int, Iterable[Record]] = {}  # what is left to yield of the files that have been read, by id
     for source in sources:
         if members := firsts.get(id(source)):
-            yield from _joined(members, read, reread, notes, held)
+            yield from _joined(members, read, reread, reject, notes, held)
         for record in held.pop(id(source)) if id(source) in held else read(source):
             yield [source], record
 
@@ -46,7 +55,12 @@ def by_group(sources: list[Source]) -> list[list[Source]]:
 
 
 def _joined(
-    sources: list[Source], read: Read, reread: Read, notes: dict[str, None], held: dict[int, Iterable[Record]]
+    sources: list[Source],
+    read: Read,
+    reread: Read,
+    reject: Reject,
+    notes: dict[str, None],
+    held: dict[int, Iterable[Record]],
 ) -> list[tuple[list[Source], Record]]:
     """The recordings of a group. If it has none, the Records that were read to find that out stay in `held`."""
     group = sources[0].group
@@ -66,12 +80,19 @@ def _joined(
         group.is_joined = False
     if not files or group.is_joined is False:
         return []
-    try:
-        recordings = _recordings(group, files, reread)
-    except InputError as error:
-        _keep_apart(group, error.message)
-        notes[f"kept the files {group.pattern} apart, since {error.message.partition('. ')[0]}"] = None
-        return []
+    recordings = None
+    while recordings is None:
+        try:
+            recordings = _recordings(group, files, reread)
+        except InputError as error:
+            # Files that stay apart do so in all later readings, which one wrong value must not bring about.
+            if not (isinstance(error, _Contradictions) and (group.is_joined or sources[0].may_grow)):
+                _keep_apart(group, error.message)
+                notes[f"kept the files {group.pattern} apart, since {error.message.partition('. ')[0]}"] = None
+                return []
+            for source, cause in error.files:
+                reject(source, message(cause, ". A sequence for each file needs ", hint(join=False)))
+                files = [file for file in files if file[0] is not source]
     group.is_joined = True
     held.update(dict.fromkeys(map(id, sources), ()))
     return recordings
@@ -147,12 +168,27 @@ def _with_same_keys(group: Group, files: Files, reread: Read) -> Files:
     return result
 
 
+def _spellings(names: Iterable[str], known: list[str]) -> dict[str, str]:
+    """For each name in one file, the known one that differs at most in case. The others become known."""
+    spellings, exact = {name: name for name in names}, set(known)
+    absent = {name.casefold(): name for name in known if name not in spellings}
+    for name in spellings:
+        if name in exact:
+            continue
+        spellings[name] = absent.pop(name.casefold(), name)
+        if spellings[name] == name:
+            known.append(name)
+    return spellings
+
+
 def _recordings(group: Group, given: Files, reread: Read) -> list[tuple[list[Source], Record]]:
     pieces: dict[Identity, list[tuple[Source, Record]]] = defaultdict(list)
     for (original, _), (source, records) in zip(given, _with_same_keys(group, given, reread), strict=True):
-        for record in records:
-            pieces[_identity(source, record)].append((original, record))
-            group.channels += [name for name in record.channels or () if name not in group.channels]
+        identities = [_identity(source, record) for record in records]
+        spellings = _spellings([column for _, column in identities], group.columns)
+        for (key, column), record in zip(identities, records, strict=True):
+            channels = record.channels and list(_spellings(record.channels, group.channels).values())
+            pieces[key, spellings[column]].append((original, replace(record, channels=channels)))
     if group.is_joined is None:
         keys, columns = (set(parts) - {""} for parts in zip(*pieces, strict=True))
         group.lone_key = keys.pop() if len(keys) == 1 else ""
@@ -164,33 +200,64 @@ def _recordings(group: Group, given: Files, reread: Read) -> list[tuple[list[Sou
         id = "/".join(filter(None, [group.stem, "" if key == group.lone_key else key, column]))
         by_id[id] += own
         columns_by_id[id] = {"column": column} if column else {}
-    return [
-        ([source for source, _ in own], _recording(group, id, [record for _, record in own], columns_by_id[id]))
-        for id, own in by_id.items()
-    ]
+    return [([source for source, _ in own], _recording(group, id, own, columns_by_id[id])) for id, own in by_id.items()]
 
 
-def _recording(group: Group, id: str, records: list[Record], more_meta: dict[str, Any]) -> Record:
+def _recording(group: Group, id: str, parts: list[tuple[Source, Record]], more_meta: dict[str, Any]) -> Record:
     name = f"the sequence {id!r}"
+    records = [record for _, record in parts]
     if any(record.times is None for record in records):
         raise InputError(f"{name} has no times in some of them")
     values = [_values(group, record, name) for record in records]
     pieces = [merge.Samples.of(own, _times(record)) for own, record in zip(values, records, strict=True)]
     kinds = {
-        (type(own), piece.values.shape[1:], merge.kind_of_times(piece.times), repr((record.meta or {}).get("label")))
+        (type(own), piece.values.shape[1:], repr((record.meta or {}).get("label")))
         for own, piece, record in zip(values, pieces, records, strict=True)
     }
     if len(kinds) > 1:
-        raise InputError(f"they differ in the label of {name}, or in its kind of values or of times")
+        raise InputError(f"they differ in the label of {name}, or in its kind of values")
+    _require_one_kind_of_times([source for source, _ in parts], pieces, name)
     if pieces[0].times.ticks.dtype.kind != "M":
         spans = sorted((piece.times.ticks.min(), piece.times.ticks.max()) for piece in pieces)
         if any(later[0] < earlier[1] for earlier, later in pairwise(spans)):
             raise InputError(f"the times of {name} overlap")
-    samples = merge.merge_all(pieces, name)
+    try:
+        samples = merge.merge_all(pieces, name)
+    except merge.Conflict as error:
+        files = list(_contradicting([source for source, _ in parts], pieces, name))
+        raise (_Contradictions(error.message, files) if files else error) from None
     meta = {key: value for record in records for key, value in (record.meta or {}).items()}
     channels = list(group.channels) if records[0].channels else None
     joined_values = unmistakable(samples.values_like(values[0]))
     return Record(id, joined_values, samples.times.shown(), meta | more_meta | {"source": group.pattern}, channels)
+
+
+def _require_one_kind_of_times(sources: list[Source], pieces: list[merge.Samples], name: str) -> None:
+    kinds = [merge.kind_of_times(piece.times) for piece in pieces]
+    [(usual, _)] = Counter(kinds).most_common(1)
+    other = sources[kinds.index(usual)].path
+    files = [
+        (source, message(f"it has {kind}, and {other} has {usual}"))
+        for source, kind in zip(sources, kinds, strict=True)
+        if kind != usual
+    ]
+    if files:
+        raise _Contradictions(message(f"they differ in the kind of times of {name}"), files)
+
+
+def _contradicting(sources: list[Source], pieces: list[merge.Samples], name: str) -> Iterator[tuple[Source, Message]]:
+    """Each file whose piece contradicts an earlier one, with the cause. It then no longer counts as an earlier one."""
+    earlier: list[tuple[Source, merge.Samples]] = []
+    for source, piece in sorted(zip(sources, pieces, strict=True), key=lambda pair: pair[1].times.ticks.min()):
+        earlier = [pair for pair in earlier if pair[1].times.ticks.max() >= piece.times.ticks.min()]
+        for other, other_piece in earlier:
+            try:
+                merge.merge_all([other_piece, piece], name)
+            except merge.Conflict as error:
+                yield source, message(f"it contradicts {other.path}, where ", error.message)
+                break
+        else:
+            earlier.append((source, piece))
 
 
 def _values(group: Group, record: Record, name: str) -> Any:

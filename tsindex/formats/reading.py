@@ -6,6 +6,8 @@ import re
 import zlib
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
 from importlib import import_module
 from itertools import chain, islice
@@ -23,6 +25,7 @@ from tsindex.formats.sources import NoSamples, NotData, Source, discover
 from tsindex.formats.zones import localized
 from tsindex.records import Record
 from tsindex.validate.frames import zoned
+from tsindex.validate.times import parse as parse_times
 
 if TYPE_CHECKING:
     from tsindex.store.sources import FileEntry
@@ -106,7 +109,7 @@ def read(
     axes: "channels-first" or "channels-last", the order of the last two axes of an array.
     encoding: of text files; UTF-8 by default.
     skip_bad_rows: leave out rows with the wrong number of fields, or without a time or an id.
-    skip_bad_files: leave out a file that cannot be read, and list it in `.skipped`.
+    skip_bad_files: leave out a file that cannot be read or appended, and list it in `.skipped`.
     join: files whose paths differ only in a date, and whose times follow each other, are one recording.
     root: the folder from which ids start.
     timezone: the zone of times that have none, such as "Europe/Berlin".
@@ -122,18 +125,7 @@ class Reading(Iterator[Record]):
     def __init__(self, path: Any, options: Options) -> None:
         self.options = options
         self.passed_over: list[str] = []  # paths of the files that are not data
-        self.skipped: dict[str, Message] = {}  # path of a bad file -> the cause
-        self.how: Counter[Description | str] = Counter()  # a way of reading -> the number of files read so
-        self.left_out: dict[str, None] = {}  # in order, the columns and sequences that gave no Record
-        self.notes: dict[str, None] = {}  # on files that were not joined
-        self.files_done = 0
-        self.files_unchanged = 0  # that an index has read before, and so passes over
-        self.count = 0  # of the Records so far
-        self.entries: list[FileEntry] = []
-        self.grown_stems: set[str] = set()
-        self.doubtful: list[Source] = []  # prose and JSON documents, which count as data only where nothing else does
-        self._known: list[FileEntry] = []
-        self.current = ""  # the path being read
+        self._where = os.fspath(path) if isinstance(path, str | os.PathLike) else "the paths given"
         self._found = []
         for source in discover(path, options):
             name = source.name.rpartition("/")[2]
@@ -141,8 +133,26 @@ class Reading(Iterator[Record]):
                 self.passed_over.append(source.path)
             else:
                 self._found.append(source)
+        self._start({})
+
+    def _start(self, skipped: dict[str, Message]) -> None:
+        """Set the account to where no file has been read."""
+        vars(self).pop("unread", None)
+        self.skipped = skipped  # path of a bad file -> the cause
+        self.how: Counter[Description | str] = Counter()  # a way of reading -> the number of files read so
+        self.left_out: dict[str, None] = {}  # in order, the columns and sequences that gave no Record
+        self.notes: dict[str, None] = {}  # on files that were not joined
         self.files_total = len(self._found)
-        self._where = os.fspath(path) if isinstance(path, str | os.PathLike) else "the paths given"
+        self.files_done = 0
+        self.files_unchanged = 0  # that an index has read before, and so passes over
+        self.count = 0  # of the Records so far
+        self.entries: list[FileEntry] = []
+        self.grown_stems: set[str] = set()
+        self.doubtful: list[Source] = []  # prose and JSON documents, which count as data only where nothing else does
+        self.current = ""  # the path being read
+        self._known: list[FileEntry] = []
+        self._stored_groups: set[str] = set()
+        self._changed: list[Source] = []  # the files that `on_conflict="append"` reads
         self._records = self._read_unread()
 
     def __iter__(self) -> Iterator[Record]:
@@ -156,6 +166,8 @@ class Reading(Iterator[Record]):
 
     def exclude(self, is_excluded: Callable[[str], bool]) -> None:
         """Before reading begins, pass over some of the files unopened. `add` does so for the index's own files."""
+        if "unread" in vars(self):
+            return
         excluded = [source.path for source in self._found if source.path and is_excluded(source.path)]
         self.passed_over += excluded
         self.files_total -= len(excluded)
@@ -172,8 +184,9 @@ class Reading(Iterator[Record]):
         if "unread" in vars(self):
             return False
         self._known = known
-        files = [source for source in self.unread if source.path]
         stored = [entry for entry in known if entry.path in kept]
+        self._stored_groups = {entry.group["path"] for entry in stored if entry.group}
+        files = [source for source in self.unread if source.path]
         changes.sign(files, arguments)
         changes.resume_groups(files, stored)
         for source in files:
@@ -183,11 +196,36 @@ class Reading(Iterator[Record]):
         if on_conflict == "append":
             signatures = {entry.path: entry.signature for entry in stored if kept[entry.path]}
             changed = [source for source in self.unread if signatures.get(source.real_path) != source.signature]
-            self.files_done = self.files_unchanged = len(self.unread) - len(changed)
-            self.unread = changed
+            self.files_unchanged = len(self.unread) - len(changed)
+            self.files_done = self.files_unchanged + len(self.skipped)
+            self.unread = self._changed = [source for source in changed if source.path not in self.skipped]
             paths = {source.real_path for source in changed}
             self.grown_stems = {each.stem for each in stored if each.stem and each.ends_mid_line and each.path in paths}
         return True
+
+    def restart_without(self, conflict: Callable[[Record], Message | None]) -> bool:
+        """After an append has failed, start again without the files that have a Record in conflict with the index.
+
+        Without `skip_bad_files`, raise for the first of them. False if there is none, or if a pipe has been read.
+        """
+        if any(os.path.exists(source.path) and not source.signature for source in self._changed):
+            return False
+        bad = {}
+        for source in filter(lambda source: source.path, self._changed):
+            cause = None
+            with suppress(InputError):  # the next reading reports it
+                records = in_order([source], _records, _records, self._reject, {})
+                cause = next(filter(None, (conflict(record) for _, record in records)), None)
+            source.release()
+            if cause:
+                way_on = hint(on_conflict="replace"), " keeps only what the files hold now"
+                bad[source.path] = message(cause, ". ", *way_on)
+                self._refuse(source, bad[source.path])
+        if bad:
+            paths = {source.path for source in self._found}
+            self.passed_over = [path for path in self.passed_over if path not in paths]
+            self._start(bad)
+        return bool(bad)
 
     @cached_property
     def unread(self) -> list[Source]:
@@ -195,11 +233,10 @@ class Reading(Iterator[Record]):
 
         Its first use begins the reading: it opens the headers of WFDB records and fixes the ids.
         """
-        found, self._found = self._found, []
-        in_records = read_through_headers(found)
-        sources = [source for source in found if source.path not in in_records]
-        self.files_total -= len(found) - len(sources)
-        name_files(sources, self._known)
+        in_records = read_through_headers(self._found)
+        sources = [replace(source, left_out=[]) for source in self._found if source.path not in in_records]
+        self.files_total = len(sources)
+        name_files(sources, self._known, self._stored_groups, _first_ticks)
         for source in sources:
             source.is_alone = len(sources) == 1 and not source.walked
         return sources
@@ -250,7 +287,7 @@ class Reading(Iterator[Record]):
         runs: dict[str, list[list[int]]] = defaultdict(list)  # by path, the numbers of its Records
         with_own_ids = set()  # the paths of files whose names are no part of their ids
         paths_by_id: dict[Any, str] = {}
-        for origins, record in in_order(sources, self._read_one, _records, self.notes):
+        for origins, record in in_order(sources, self._read_one, _records, self._reject, self.notes):
             source, path = origins[0], origins[0].path
             if path not in runs and not (source.names(record.id) or (source.group and source.group.is_joined)):
                 with_own_ids.add(path)
@@ -286,18 +323,38 @@ class Reading(Iterator[Record]):
         except InputError as error:
             if isinstance(error, NoSamples) and not source.is_alone and (source.group or source.may_grow):
                 self.doubtful.append(source)
-            elif not self.options.skip_bad_files:
-                several = self.files_total > 1
-                way_on = message(". Or leave such files out with ", hint(skip_bad_files=True)) if several else ""
-                raise InputError(f"{source.path or 'DataFrame'}: ", error.message, way_on) from None
             else:
-                self.skipped[source.path or "DataFrame"] = error.message
+                self._refuse(source, error.message)
         else:
             self.how[source.how] += 1
             self.left_out.update(dict.fromkeys(source.left_out))
         finally:
             source.release()
         self.files_done += 1
+
+    def _refuse(self, source: Source, cause: Message) -> None:
+        """Raise for a bad file, or with `skip_bad_files` list it."""
+        if not self.options.skip_bad_files:
+            way_on = message(". Or leave such files out with ", hint(skip_bad_files=True))
+            raise InputError(f"{source.path or 'DataFrame'}: ", cause, way_on if self.files_total > 1 else "") from None
+        self.skipped[source.path or "DataFrame"] = cause
+
+    def _reject(self, source: Source, cause: Message) -> None:
+        """`_refuse` a file that has been counted as read."""
+        self._refuse(source, cause)
+        self.how -= Counter([source.how])
+
+
+def _first_ticks(source: Source) -> np.ndarray | None:
+    """The times of a file's first sequence, which are empty if it has none. None if no sequence can be read."""
+    if not os.path.isfile(source.path):
+        return None
+    # A file that has a signature and is appended may end in a line that is cut short.
+    growing = replace(source, is_alone=False, left_out=[], signature="any", on_conflict="append")
+    with suppress(InputError):
+        record = next(_records(growing))
+        return np.empty(0) if record.times is None else parse_times(record.times, len(record.values), source.path).ticks
+    return None
 
 
 def _started(module: str, source: Source) -> Iterator[Record]:

@@ -39,6 +39,7 @@ class Group:
     pattern: str  # the name of its files, with * for a date
     is_joined: bool | None = None  # None until files have been read
     key_names: list[str] = field(default_factory=list)  # of the columns that name a row's sequence
+    columns: list[str] = field(default_factory=list)  # as first spelled
     channels: list[str] = field(default_factory=list)
     # The key and the column that ids leave out, because the first reading met no other.
     lone_key: str = ""

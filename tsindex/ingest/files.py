@@ -1,13 +1,18 @@
 """Adding files: what a reading learns of the earlier ones, and what the index notes of this one."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 
-from tsindex.records import Id
+from tsindex.errors import Message
+from tsindex.ingest import append
+from tsindex.records import Id, Record
 from tsindex.segments.snapshot import Snapshot
-from tsindex.store import sources
+from tsindex.store import codec, rows, sources
+from tsindex.store.ids import keys_of
 from tsindex.store.sources import FileEntry
+from tsindex.validate.merge import Conflict
 
 
 @runtime_checkable
@@ -18,6 +23,8 @@ class FileReading(Protocol):
     grown_stems: set[str]  # of the files that were last read while a line was half written
 
     def resume(self, known: list[FileEntry], kept: dict[str, bool], on_conflict: str, arguments: str) -> bool: ...
+
+    def restart_without(self, conflict: Callable[[Record], Message | None]) -> bool: ...
 
 
 class Appending(NamedTuple):
@@ -64,6 +71,41 @@ def resume(new: Any, on_conflict: str, known: list[FileEntry], count_kept: Any) 
     counts, totals = (np.bincount(owners, each, len(known)).tolist() for each in (kept, runs[:, 1] - runs[:, 0]))
     stored = {entry.path: count == total for entry, count, total in zip(known, counts, totals, strict=True) if count}
     return new.data if new.data.resume(known, stored, on_conflict, repr((new.meta, new.sampling))) else None
+
+
+def _conflict(snapshot: Snapshot, id: Id, record: Record, rules: Appending) -> Message | None:
+    """Why a Record cannot be appended to the stored sequence that has its id, if there is one."""
+    connection = snapshot.connection
+    keys = keys_of(connection, [codec.canonical(id)])
+    for row in rows.fetch(connection, list(keys.values())):
+        piece = append.parse_piece(snapshot.settings, row, record, None)
+        try:
+            if row.clock is None:
+                append.beyond_stored(connection, row, piece)
+            else:
+                append.extended(connection, row, piece, rules.last_may_change(row.stored_id))
+        except Conflict as error:
+            return error.message
+    return None
+
+
+def add_naming_conflicts(backend: Any, new: Any, on_conflict: str) -> list[Id]:
+    """`backend.add`. If files conflict with stored samples, the error names one, or the add runs again without them.
+
+    The writer sees whole recordings, so the files are found by holding each against the index.
+    """
+    try:
+        return backend.add(new, on_conflict)
+    except Conflict:
+        reading = reading_of(new)
+        rules = Appending.of(reading)
+
+        def conflict(record: Record) -> Message | None:
+            return None if record.id is None else backend.read_one(record.id, _conflict, record, rules)
+
+        if not (reading and reading.restart_without(conflict)):
+            raise
+    return backend.add(new, on_conflict)
 
 
 def with_keys(entries: list[FileEntry], first_key: int, moved: dict[int, int]) -> list[FileEntry]:

@@ -12,6 +12,10 @@ from tsindex.validate.sequences import exactly
 from tsindex.validate.times import Times
 
 
+class Conflict(InputError):
+    """Samples cannot go into a sequence because of those that it has."""
+
+
 class Samples(NamedTuple):
     """Values with their times. Symbols are an array of objects."""
 
@@ -178,16 +182,16 @@ def _insertion_offsets(old: Samples, new: Samples, partners: np.ndarray) -> np.n
     return np.maximum.accumulate(np.maximum(np.minimum(offsets, next_shared), partners + 1))
 
 
-def _contradiction(name: str, stored: Samples, given: Any) -> InputError:
+def _contradiction(name: str, stored: Samples, given: Any) -> Conflict:
     ticks, time = stored.times.ticks, stored.times.shown()[0]
     way_on = message("Correct the new data, or replace the sequence")
     if ticks.dtype.kind == "M" and not stored.times.zone:
         time, seconds = np.datetime_as_string(time, "auto"), order.ticks(ticks.astype("M8[s]"))
         if order.at_night(seconds, 3600).all() and order.on_change_day(seconds, 3600):
-            way_on = message("If the clocks went back then, append that whole hour twice over in one piece, or ")
+            way_on = message(way_on, ". If the clocks went back then, append that whole hour twice in one piece, or ")
             way_on = message(way_on, "store the times with a zone, as ", argument("timezone", "="), " does for files")
     values = f"{stored.values[0].tolist()!s:.80} at {time}, and what is appended has {given.tolist()!s:.80}"
-    return InputError(f"{name} has {values}. ", way_on)
+    return Conflict(f"{name} has {values}. ", way_on)
 
 
 def merge_all(pieces: list[Samples], name: str) -> Samples:
