@@ -122,10 +122,14 @@ class Index:
                 argument("on_conflict"), f" must be 'error', 'replace', 'skip' or 'append', not {shown(on_conflict)}"
             )
         times.check_sampling(sampling)
+        new = NewData(data, ids, meta, axes, sampling, on_conflict == "append")
         reading = sys.modules.get("tsindex.formats.reading")
         if reading and isinstance(data, reading.Reading):
+            from tsindex.ingest.files import add_naming_conflicts
+
             data.exclude(self._backend.owns)
-        return self._backend.add(NewData(data, ids, meta, axes, sampling, on_conflict == "append"), on_conflict)
+            return add_naming_conflicts(self._backend, new, on_conflict)
+        return self._backend.add(new, on_conflict)
 
     def add_files(self, paths: Any, *, on_conflict: str = "error", **read_options: Any) -> list[Id]:
         """`add(tsindex.read(paths, **read_options))`."""

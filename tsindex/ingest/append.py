@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tsindex.errors import InputError, hint
+from tsindex.errors import hint
 from tsindex.ingest.batches import in_index_order
 from tsindex.records import Record
 from tsindex.segments import derived
@@ -14,7 +14,7 @@ from tsindex.store import chunks, codec, rows
 from tsindex.store.connection import Connection
 from tsindex.store.rows import Row
 from tsindex.validate import merge, sequences, times
-from tsindex.validate.merge import Samples
+from tsindex.validate.merge import Conflict, Samples
 from tsindex.validate.times import Times
 
 Piece = tuple[Any, Times | None]  # values, with their channels in the index's order
@@ -49,7 +49,7 @@ def _fitted(id: Any, stored: Piece, piece: Piece) -> Piece:
     for kind, index in ((_kind, 0), (merge.kind_of_times, 1)):
         if kind(stored[index]) != kind(piece[index]):
             old, new = (f"{'has' if index else 'is'} {kind(each[index])}" for each in (stored, piece))
-            raise InputError(f"the sequence {id!r} {old}, and what is appended to it {new}")
+            raise Conflict(f"the sequence {id!r} {old}, and what is appended to it {new}")
     values = piece[0]
     return values.reshape(-1, *stored[0].shape[1:]) if isinstance(values, np.ndarray) else values, piece[1]
 
@@ -71,7 +71,7 @@ def _require_same_start(id: Any, old: Any, new: Any) -> None:
     count = min(len(old), len(new))
     old, new = old[:count], new[:count]
     if not (np.array_equal(old, new, equal_nan=True) if isinstance(old, np.ndarray) else old == new):
-        raise InputError(
+        raise Conflict(
             f"the sequence {id!r} has no times, and the new values do not begin as it does, so they cannot be told "
             "from a repeat. Give them times, add them to its end with Index.append, or store them in its place with ",
             hint(on_conflict="replace"),
