@@ -315,3 +315,21 @@ def transpose(typing: Any, source: Any, starts: Any, target: Any, stride: Any) -
             builder.store(row, pointer(2, builder.mul(step, I64(index)), vector), align=1)
 
     return types.void(source, starts, target, stride), emit
+
+
+@primitive
+def exchange(typing: Any, words: Any, index: Any, value: Any) -> Any:
+    """Swap an int64 that threads share for `value`, and order the memory accesses around it as a lock does."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        pointer = address(context, builder, signature.args, values, I64)
+        return builder.atomic_rmw("xchg", pointer, values[2], "acq_rel")
+
+    return types.int64(words, index, types.int64), emit
+
+
+@primitive
+def line_lanes(typing: Any, array: Any) -> Any:
+    """How many values of `array` fill a cache line of 64 bytes, as a constant."""
+    count = 512 // array.dtype.bitwidth
+    return types.literal(count)(array), lambda context, builder, signature, values: I64(count)
