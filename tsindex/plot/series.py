@@ -32,14 +32,14 @@ def _line(panel: Axes, values: np.ndarray, color: str, positions: Any = None, wi
     )
 
 
-def _in_lanes(sides: list[np.ndarray], scale_by: slice = slice(None)) -> list[np.ndarray]:
+def in_lanes(sides: list[np.ndarray], scale_by: slice = slice(None)) -> list[np.ndarray]:
     """Series of several channels, each channel scaled into a lane of its own. The first lane is on top."""
     both = np.concatenate(sides)[scale_by] / 2  # halves, whose difference cannot overflow
     low, span = np.nanmin(both, axis=0), np.nanmax(both, axis=0) - np.nanmin(both, axis=0)
     return [(side / 2 - low) / np.where(span > 0, span, 1) * 0.85 - 0.425 - np.arange(side.shape[1]) for side in sides]
 
 
-def _name_lanes(panel: Axes, names: list[str]) -> None:
+def name_lanes(panel: Axes, names: list[str]) -> None:
     panel.set_yticks(-np.arange(len(names)), [shortened(printable(name), 16) for name in names], parse_math=False)
     panel.tick_params(axis="y", length=0)
 
@@ -48,8 +48,8 @@ def overlay(panel: Axes, query: np.ndarray, match: np.ndarray, names: list[str],
     """Draw (time, channels) values over each other. With `pairs`, draw them apart and join the samples."""
     query, match = query[:, : len(names)], match[:, : len(names)]
     if len(names) > 1:
-        query, match = _in_lanes([query, match])
-        _name_lanes(panel, names)
+        query, match = in_lanes([query, match])
+        name_lanes(panel, names)
     else:
         panel.yaxis.set_major_locator(MaxNLocator(3))
     if pairs is not None:
@@ -116,7 +116,9 @@ def _stretch(
     _line(panel, values, color, positions, width, drawstyle="steps-post" if sampling == "changes" else "default")
 
 
-def recording(panel: Axes, match: Match, excerpt: Excerpt, channels: tuple[int, ...], names: list[str]) -> None:
+def recording(
+    panel: Axes, match: Match, excerpt: Excerpt, channels: tuple[int, ...], names: list[str], color: str = MATCH
+) -> None:
     """Draw a window of `find` amid the stored values around it."""
     assert isinstance(excerpt.values, np.ndarray)
     values = excerpt.values[:, channels[: len(names)]].astype(np.float64)
@@ -134,8 +136,8 @@ def recording(panel: Axes, match: Match, excerpt: Excerpt, channels: tuple[int, 
         window = slice(len(values) - window.stop, len(values) - window.start)
     around = slice(None) if excerpt.is_asked or excerpt.sampling == "changes" else _in_view(positions, window, ends)
     if len(names) > 1:
-        [values] = _in_lanes([values], window)
-        _name_lanes(panel, names)
+        [values] = in_lanes([values], window)
+        name_lanes(panel, names)
         panel.set_ylim(0.3 - len(names), 0.7)
     else:
         panel.yaxis.set_major_locator(MaxNLocator(3))
@@ -152,8 +154,8 @@ def recording(panel: Axes, match: Match, excerpt: Excerpt, channels: tuple[int, 
     for channel in values.T:
         _stretch(panel, positions[around], channel[around], SURROUNDINGS, 0.8, excerpt.sampling)
         own = np.append(channel[window], channel[window.stop - 1])[: len(own_positions)]
-        _stretch(panel, own_positions, own, MATCH, 1.2, excerpt.sampling)
-    panel.axvspan(*ends, color=MATCH, alpha=0.08, linewidth=0)
+        _stretch(panel, own_positions, own, color, 1.2, excerpt.sampling)
+    panel.axvspan(*ends, color=color, alpha=0.08, linewidth=0)
     panel.margins(x=0)
     if excerpt.sampling == "changes" and not excerpt.is_asked:
         panel.set_xlim(2 * ends[0] - ends[1], 2 * ends[1] - ends[0])

@@ -59,7 +59,9 @@ def mark_holes(panel: Axes, trend: "Trend", channel: int, ends: tuple[np.ndarray
     panel.plot(marks, np.zeros(len(marks)), color=HOLE_MARK, linewidth=2.5, clip_on=False, scaley=False, **style)
 
 
-def _line(panel: Axes, trend: "Trend", channel: int, ends: tuple[np.ndarray, np.ndarray]) -> None:
+def line(
+    panel: Axes, trend: "Trend", channel: int, ends: tuple[np.ndarray, np.ndarray], color: str = canvas.MATCH
+) -> None:
     """Each bucket as its low, its high and its last value."""
     filled = np.flatnonzero(~np.isnan(trend.low[:, channel]))
     holes = trend.after_hole[filled[1:], channel]
@@ -70,12 +72,12 @@ def _line(panel: Axes, trend: "Trend", channel: int, ends: tuple[np.ndarray, np.
     values = np.column_stack([field[filled, channel] for field in (trend.low, trend.high, trend.last)]).ravel()
     breaks = 3 * (np.flatnonzero(holes) + 1)  # a NaN lifts the pen
     style = "steps-post" if trend.sampling == "changes" else "default"
-    line = np.insert(times, breaks, np.nan), np.insert(values, breaks, np.nan)
-    panel.plot(*line, color=canvas.MATCH, linewidth=0.9, drawstyle=style)
+    points = np.insert(times, breaks, np.nan), np.insert(values, breaks, np.nan)
+    panel.plot(*points, color=color, linewidth=0.9, drawstyle=style)
     # A sample between two holes makes no line.
     edges = np.concatenate([[0], breaks, [len(values)]])
     alone = edges[:-1][np.diff(edges) == 3]
-    panel.plot(times[alone], values[alone], ".", color=canvas.MATCH, markersize=2.5)
+    panel.plot(times[alone], values[alone], ".", color=color, markersize=2.5)
 
 
 def _clock(trend: "Trend") -> tuple[str, str]:
@@ -94,7 +96,7 @@ def draw(trends: list["Trend"]) -> Figure:
             ends = positions(panel, trend)
             if any((np.abs(each) > LARGEST).any() for each in (*ends, trend.low, trend.high)):
                 raise InputError(f"{trend.id!r} has values or times beyond {LARGEST:g}, which no axis can hold")
-            _line(panel, trend, channel, ends)
+            line(panel, trend, channel, ends)
             mark_holes(panel, trend, channel, ends, zorder=1)
             panel.margins(x=0.005)
             panel.yaxis.set_major_locator(MaxNLocator(4))
