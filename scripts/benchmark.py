@@ -21,11 +21,11 @@ SUITES = (
     "euclidean", "shapes", "candidates", "ingest", "upkeep", "scale", "lcs", "windows",
     "recordings", "elastic", "awkward",
     "trends",
-    "representations", "reading", "nightly", "cluster",
+    "representations", "reading", "nightly", "discovery", "cluster",
 )  # fmt: skip
 PACKAGES = (
     "numpy", "scipy", "numba", "faiss-cpu", "rapidfuzz", "stumpy", "dtaidistance", "tslearn", "aeon", "pyts",
-    "duckdb", "pyarrow", "pandas", "distributed",
+    "duckdb", "pyarrow", "pandas", "distributed", "pyscamp", "pyattimo",
 )  # fmt: skip
 
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from tsindex.errors import Error, InputError, NotFound, StorageError
 
 if TYPE_CHECKING:
+    from tsindex.discovery.answers import Motif
     from tsindex.formats import read
     from tsindex.index import Index, create, open
     from tsindex.matches import Match, Matches
@@ -21,12 +22,13 @@ if TYPE_CHECKING:
 __version__ = "0.2.0"
 
 __all__ = [
-    "DTW", "LCS", "LCSS", "SAX", "Error", "Index", "InputError", "Lp", "Match", "Matches", "NotFound",
-    "Record", "Shapes", "StorageError", "Trend", "create", "open", "read",
+    "DTW", "LCS", "LCSS", "SAX", "Error", "Index", "InputError", "Lp", "Match", "Matches", "Motif",
+    "NotFound", "Record", "Shapes", "StorageError", "Trend", "create", "open", "read",
 ]  # fmt: skip
 
 # Names load on first use, so that a command pays only for the libraries it needs.
 _MODULES = {
+    "discovery.answers": ("Motif",),
     "formats": ("read",),
     "index": ("Index", "create", "open"),
     "matches": ("Match", "Matches"),

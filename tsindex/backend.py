@@ -71,6 +71,10 @@ class Backend(ABC):
         """`operation(snapshot, id, *arguments)` on the file that would hold the id."""
 
     @abstractmethod
+    def discover(self, search: Callable[..., Result], progress: Any) -> Result:
+        """`search(read, work)`, which calls `read` several times, and gives its long steps to a `discovery.Work`."""
+
+    @abstractmethod
     def settings(self) -> Settings: ...
 
     @abstractmethod
@@ -193,6 +197,14 @@ class LocalBackend(Backend):
 
     def read_one(self, id: Id, operation: Callable[..., Result], *arguments: Any) -> Result:
         return self.read(None, operation, id, *arguments)
+
+    def discover(self, search: Callable[..., Result], progress: Any) -> Result:
+        from tsindex.discovery.work import Work
+
+        def on(snapshot: Snapshot) -> Result:
+            return search(lambda _, operation, *arguments: operation(snapshot, *arguments), Work(progress, warns=True))
+
+        return self.read(None, on)
 
     def settings(self) -> Settings:
         return self.database.read(meta.read_meta).settings

@@ -28,6 +28,8 @@ from tsindex.validate import sequences, times
 if TYPE_CHECKING:
     import pandas as pd
 
+    from tsindex.discovery.answers import Discords, Motifs
+    from tsindex.discovery.work import Progress
     from tsindex.search.metrics.base import Metric
 
 TIMEOUT = 30.0  # seconds that a writer waits for another
@@ -352,6 +354,76 @@ class Index:
         if not isinstance(matches, Matches) or matches.query.grid is None:
             raise InputError(f"grid takes an id and an answer of find, not {shown(matches)}")
         return self._backend.read_one(sequences.check_id(id), operations.grid, matches.query)
+
+    def discords(
+        self,
+        length: Any,
+        k: int = 10,
+        *,
+        where: Where = None,
+        against: Where = None,
+        since: Any = None,
+        until: Any = None,
+        channels: Any = None,
+        min_std: float | None = None,
+        max_missing: float = 0.1,
+        max_gap: Any = None,
+        normalize: bool | None = None,
+        progress: "Progress | None" = None,
+    ) -> "Discords":
+        """The k windows whose nearest neighbours are farthest. `length` is a number of samples or a duration.
+
+        Neighbours come from the sequences that pass `against`, by default `where`. `progress(share, words)` is called
+        as the work goes on, and an exception from it cancels the call.
+        """
+        from tsindex.discovery.calls import Call
+
+        call = Call(length, where, against, (since, until, max_missing, max_gap), channels, min_std, normalize)
+        return self._backend.discover(partial(call.discords, k), progress)
+
+    def motifs(
+        self,
+        length: Any,
+        k: int = 3,
+        *,
+        radius: float | None = None,
+        where: Where = None,
+        against: Where = None,
+        since: Any = None,
+        until: Any = None,
+        channels: Any = None,
+        min_std: float | None = None,
+        max_missing: float = 0.1,
+        max_gap: Any = None,
+        normalize: bool | None = None,
+        progress: "Progress | None" = None,
+    ) -> "Motifs":
+        """A list of the k closest pairs of windows, each with the windows within `radius` of it. See `discords`."""
+        from tsindex.discovery.calls import Call
+
+        call = Call(length, where, against, (since, until, max_missing, max_gap), channels, min_std, normalize)
+        return self._backend.discover(partial(call.motifs, k, radius), progress)
+
+    def profile(
+        self,
+        length: Any,
+        *,
+        where: Where = None,
+        against: Where = None,
+        since: Any = None,
+        until: Any = None,
+        channels: Any = None,
+        min_std: float | None = None,
+        max_missing: float = 0.1,
+        max_gap: Any = None,
+        normalize: bool | None = None,
+        progress: "Progress | None" = None,
+    ) -> "pd.DataFrame":
+        """The matrix profile: a row for each window, with its nearest neighbour. See `discords`."""
+        from tsindex.discovery.calls import Call
+
+        call = Call(length, where, against, (since, until, max_missing, max_gap), channels, min_std, normalize)
+        return self._backend.discover(call.profile, progress)
 
     def grep(self, pattern: str, *, where: Where = None) -> list[Id]:
         """The ids whose word, or symbol string, holds a match of a regular expression, in the order of adding."""

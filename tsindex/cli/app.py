@@ -19,7 +19,8 @@ from tsindex.errors import Error
 
 # The module of each command, in the order of the help. A run loads its own alone.
 COMMANDS = {
-    "demo": "demo", "add": "write", "search": "search", "find": "find", "grep": "inspect", "get": "get",
+    "demo": "demo", "add": "write", "search": "search", "find": "find", "motifs": "discovery",
+    "discords": "discovery", "profile": "discovery", "grep": "inspect", "get": "get",
     "export": "inspect", "delete": "write", "info": "inspect", "check": "inspect", "backup": "write",
     "compact": "write", "reindex": "write", "list": "describe", "plot": "plot",
     "update": "write", "trim": "write",

@@ -79,6 +79,11 @@ class ShardedBackend(Backend):
         work = task(reads.on_one_shard, manifest, shard, operation, (id, *arguments))
         return pickle.loads(self._workers.on_shards({shard: (work,)})[shard])
 
+    def discover(self, search: Callable[..., Result], progress: Any) -> Result:
+        from tsindex.cluster.spread import ClusterWork
+
+        return search(self.read, ClusterWork(self._workers, progress))
+
     def settings(self) -> Settings:
         return self.folder.read().settings
 
