@@ -198,7 +198,8 @@ def test_a_mistake_gets_one_line_and_makes_no_file(line, cause):
 
 def test_demo_finds_the_surges_and_overwrites_nothing():
     out = succeed("demo", terminal=True).out
-    assert out.count("  pump-") == 5 and "2025-03-05 02:5" in out and "▁" in out
+    assert out.count("  pump-") == 10 and "2025-03-05 02:5" in out and "▁" in out
+    assert "motif 1: 5 matches" in out
     succeed("demo --samples plant")
     assert "exists already" in refusal("demo --samples plant")
 

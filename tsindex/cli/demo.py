@@ -9,6 +9,7 @@ import numpy as np
 
 import tsindex
 from tsindex.cli.console import compiling, progress, say
+from tsindex.cli.discovery import write_motif_tables
 from tsindex.cli.options import Format, option
 from tsindex.cli.output import write_answers, write_lines
 from tsindex.errors import InputError
@@ -95,15 +96,22 @@ def demo(
             nearest = index.search(series[0], k=5)
         write_lines([f"search: which of {SERIES:,} series are most like this one?", ""])
         write_answers([(f"a new {labels[0]}", nearest)], Format.table, windows=False)
-        with tsindex.create(Path(folder, "plant.db")) as index, progress("Indexing"):
-            index.add(logs)
-            found = index.find(snippet, k=5)
-        write_lines(["", f"find: where in {DAYS} days of logs from {PUMPS} pumps did this surge happen?", ""])
-        write_answers([("the surge", found)], Format.table, windows=True)
+        with tsindex.create(Path(folder, "plant.db")) as index:
+            with progress("Indexing"):
+                index.add(logs)
+                found = index.find(snippet, k=5)
+            write_lines(["", f"find: where in {DAYS} days of logs from {PUMPS} pumps did this surge happen?", ""])
+            write_answers([("the surge", found)], Format.table, windows=True)
+            # Last, so that the other answers can be read while a first run compiles this one's kernels.
+            with progress("Searching"):
+                motifs = index.motifs("2h", k=1)
+        write_lines(["", "motifs: with no example to go by, which two hours repeat most closely?", ""])
+        write_motif_tables(motifs)
     if plot is not None:
         found.plot(plot)
         say(f"Wrote {plot}")
     write_lines([
         "", "Try the same on files:", "  tsindex demo --samples plant", "  tsindex add plant.db plant/logs",
         "  tsindex find plant.db plant/snippet.csv --plot matches.png",
+        "  tsindex motifs plant.db --length 2h --plot motifs.png",
     ])  # fmt: skip
