@@ -16,7 +16,7 @@ matplotlib.use("agg")
 
 ROOT = Path(__file__).parents[1]
 FENCE = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
-PAGES = ["README.md", "docs/tutorial.md", "docs/plant.md"]
+PAGES = ["README.md", "docs/tutorial.md", "docs/plant.md", "docs/motifs.md"]
 
 
 def examples(page):
