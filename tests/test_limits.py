@@ -10,7 +10,7 @@ import pytest
 
 import tsindex
 from tsindex import limits
-from tsindex.segments import snapshot
+from tsindex.search import rows as row_sources
 
 ROW = np.arange(4.0)
 
@@ -59,6 +59,7 @@ EXCESSES = {
             index.find(tsindex.Record(None, np.arange(20), np.arange(20))),
         )
     ],
+    "ARRAY_ENTRIES": [lambda index, size: (index.add(np.ones((1 + int(size**0.5), 1))), index.distances())],
     "FILTER_VALUES": [lambda index, size: asked(index, where={"a": {"$in": range(size)}})],
     "TABLE_CELLS": [
         lambda index, size: (index.add(text := "ab" * int(size**0.5)), index.search(text)),
@@ -116,7 +117,7 @@ def test_numbering_goes_on_past_the_largest_stored_integer(index):
 
 @pytest.mark.parametrize("k", [None, 4500])
 def test_a_long_answer_does_not_hold_the_values_of_its_rows(index, monkeypatch, k):
-    monkeypatch.setattr(snapshot, "MAX_CACHED_INDEX_BYTES", 1 << 20)
+    monkeypatch.setattr(row_sources, "MAX_SMALL_BYTES", 1 << 20)
     rows = np.random.default_rng(0).normal(size=(5000, 1024))
     index.add(rows)
     index.search(rows[0])

@@ -8,6 +8,7 @@ import pytest
 from transactions import cache_of
 
 import tsindex
+from tsindex.search.metrics import coarse
 from tsindex.segments import derived
 
 RANDOM = np.random.default_rng(0)
@@ -33,12 +34,12 @@ def test_the_row_and_faiss_hold_the_series_on_its_strongest_frequencies(tmp_path
         np.testing.assert_allclose(index.get(7).point, point(rows[7], TONES), atol=1e-4)
         # The points hold all of these series, so few candidates find the true neighbours.
         assert index.search(rows[7], 3, candidates=400).ids == index.search(rows[7], 3).ids
-        [coarse] = [entry.value for entry in cache_of(index).entries() if "faiss" in entry.key]
+        [held_by] = [entry.value for entry in cache_of(index).entries() if "faiss" in entry.key]
     with closing(sqlite3.connect(tmp_path / "a.db")) as file:
         stored = np.array([np.frombuffer(data, "<f4") for (data,) in file.execute("SELECT point FROM sequences")])
-    coarse.index.make_direct_map()
-    held = coarse.index.reconstruct_n(0, len(rows))
-    np.testing.assert_array_equal(np.sort(held, axis=0), np.sort((stored - coarse._center) * coarse._scale, axis=0))
+    held_by.index.make_direct_map()
+    held = held_by.index.reconstruct_n(0, len(rows))
+    np.testing.assert_array_equal(np.sort(held, axis=0), np.sort((stored - held_by._center) * held_by._scale, axis=0))
 
 
 def test_candidates_come_from_the_stored_points_and_exact_answers_do_not(monkeypatch):
@@ -53,8 +54,9 @@ def test_candidates_come_from_the_stored_points_and_exact_answers_do_not(monkeyp
         monkeypatch.setattr(derived, "of_values", with_shuffled_points)
         misled.add(rows)
         assert misled.search_many(rows[:20]) == sound.search_many(rows[:20])
+        monkeypatch.setattr(coarse, "choose_by_boxes", lambda segments, order, *_: order.blocks.fill(0) or 1)
         own = [[found.ids[0] for found in index.search_many(rows[:20], 1, candidates=5)] for index in (sound, misled)]
-        assert own[0] == list(range(20)) and len(set(own[0]) & set(own[1])) < 3
+        assert own[0] == list(range(20)) and len(set(own[0]) & set(own[1])) < 10  # faiss gives 16 of 79 blocks
 
 
 @pytest.mark.parametrize("rebuild", ["compact", "reindex"])

@@ -10,13 +10,14 @@ from llvmlite import binding
 
 PROGRAM = """
 import sys, numba, numpy as np
-from tsindex.kernels.euclidean.dot import QUERY_LIMIT, add_dots
+from tsindex.kernels.euclidean.dot import add_dots, query_limit
 from tsindex.kernels.simd import splat, store
 
 @numba.njit("void(uint8[::1], int8[::1], int32[::1])")
 def dots(codes, query, out):
     store(out, 0, add_dots(splat(np.int32(5), 64), codes, 0, query, 0))
 
+QUERY_LIMIT = int(numba.njit("float32()")(lambda: query_limit())()) if sys.argv[1] == "run" else 0
 assembly = dots.inspect_asm(dots.signatures[0])
 assert [name for name in ("vpdpbusd", "vpmaddubsw") if name in assembly] == sys.argv[2:], assembly
 rng = np.random.default_rng(0)

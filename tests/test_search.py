@@ -11,6 +11,7 @@ from transactions import reading
 
 import tsindex
 from tsindex.kernels import threads
+from tsindex.search import rows as row_sources
 from tsindex.segments import merge_policy
 
 KINDS = [
@@ -27,6 +28,15 @@ KINDS = [
     "flat",
     "holes",
 ]
+
+
+@pytest.fixture(autouse=True, scope="module", params=["resident", "fetched"])
+def where_rows_are(request):
+    """A small index is searched in memory, and by brute force. Without that, the codes are scanned at any size."""
+    with pytest.MonkeyPatch.context() as patch:
+        if request.param == "fetched":
+            patch.setattr(row_sources, "MAX_SMALL_BYTES", 0)
+        yield
 
 
 def rows_of(kind, rng, count, length):
@@ -94,7 +104,7 @@ def test_answers_equal_the_brute_force(seed, kinds, length, normalize, k, where)
 @pytest.mark.parametrize("normalize", [True, False])
 @pytest.mark.parametrize("kind", KINDS)
 def test_large_segments_equal_a_full_ranking(kind, normalize, monkeypatch):
-    """Large enough for faiss, several cells, several segments and threads."""
+    """Large enough for several lists, several segments and threads."""
     monkeypatch.setattr(merge_policy, "MAX_WEIGHT", 6000 * 64)
     monkeypatch.setattr(threads, "THREAD_COST", 1)
     rng = np.random.default_rng(len(kind))

@@ -2,12 +2,14 @@
 
 from functools import cache
 from importlib import import_module
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 from tsindex.errors import InputError, Message, shown
 
 if TYPE_CHECKING:
     from tsindex.search.metrics.base import Metric
+
+MetricName = Literal["euclidean", "manhattan", "chebyshev", "spectrum", "dtw", "lcss", "lcs", "levenshtein"]
 
 # The module, and what to call in it. A query imports and compiles its own metric alone.
 NAMED = {

@@ -1,5 +1,6 @@
 """The ways in which a function becomes a kernel."""
 
+import os
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
@@ -37,6 +38,14 @@ def _cached(function: Callable[..., Any], **options: Any) -> Any:
     with suppress(RuntimeError):  # no folder is writable
         compiled._cache = DiskCache(function)
     return compiled
+
+
+def cache_folder() -> str | None:
+    """Where compiled kernels are kept, or None if no folder is writable."""
+    try:
+        return os.path.dirname(DiskCache(cache_folder).cache_path)
+    except RuntimeError:
+        return None
 
 
 def kernel(function: Callable[..., Any]) -> Any:

@@ -1,4 +1,4 @@
-"""Filling, resampling, z-normalising, PAA and Euclidean distance for float64 series, one to a row."""
+"""Filling, resampling, z-normalising and PAA for float64 series, one to a row."""
 
 import math
 
@@ -198,22 +198,3 @@ def sax_letters(means: np.ndarray, cuts: np.ndarray, letters: np.ndarray) -> Non
         letters[index] = 97
         for cut in range(len(cuts)):
             letters[index] += np.uint8(means[index] >= cuts[cut])
-
-
-@kernel
-def euclidean_rows(query: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    """The Euclidean distance from `query` to each row, at any scale that float64 can hold."""
-    distances = np.empty(len(rows))
-    difference = np.empty(len(query))
-    for row in range(len(rows)):
-        for index in range(len(query)):
-            difference[index] = rows[row, index] - query[index]
-        squares, scale = sum_of_squares(difference), 1.0
-        if not 1e-280 < squares < math.inf:
-            least, greatest = extremes(difference)
-            scale = unit_scale(max(-least, greatest))
-            for index in range(len(query)):
-                difference[index] *= scale
-            squares = sum_of_squares(difference)
-        distances[row] = math.sqrt(squares) / scale
-    return distances

@@ -66,17 +66,13 @@ class Candidates:
     def count_stage(self, stage: str, counts: np.ndarray) -> None:
         self.stages[stage] = self.stages[stage] + counts if stage in self.stages else counts
 
+    def of_queries(self, span: slice) -> "Candidates":
+        """For a scan of some of the queries, which numbers them from 0 and lowers these thresholds."""
+        some = Candidates(0, self.k, math.inf, self.max_count)
+        some.thresholds = some.heaps.thresholds = self.thresholds[span]
+        return some
+
     def all(self) -> np.ndarray:
         if len(self.batches) == 1:
             return self.batches[0]
         return np.concatenate([np.empty(0, _RAW), *(batch.view(_RAW) for batch in self.batches)]).view(CANDIDATE)
-
-    def by_query(self) -> list[np.ndarray]:
-        """For each query, its candidates within its threshold, by bound and then by key."""
-        found, thresholds = self.all(), self.thresholds
-        if len(thresholds) == 1:
-            found = found.take(np.lexsort((found["key"], found["bound"])))
-            return [found[: found["bound"].searchsorted(thresholds[0], "right")]]
-        found = found.take(np.flatnonzero(found["bound"] <= thresholds[found["query"]]))
-        found = found.take(np.lexsort((found["key"], found["bound"], found["query"])))
-        return np.split(found, np.searchsorted(found["query"], np.arange(1, len(thresholds))))

@@ -1,22 +1,74 @@
 """`search`: the steps that every metric shares, from the filter through the metric's scan to the exact re-rank."""
 
-from typing import Any
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from tsindex.errors import InputError
 from tsindex.filters import Filter
 from tsindex.kernels import threads
-from tsindex.matches import Matches, Query
+from tsindex.matches import EXCERPTS, Hit, Matches, Query
 from tsindex.search.candidates import Candidates
-from tsindex.search.metrics.base import Context
+from tsindex.search.metrics.base import Context, Metric
 from tsindex.search.query import ResultLimit
-from tsindex.search.rerank import as_hits, rerank
+from tsindex.search.rerank import rerank
+from tsindex.search.rows import FetchedRows, of_small_index
 from tsindex.segments.segment import Selection
 from tsindex.segments.snapshot import Snapshot
 from tsindex.settings import RESAMPLING
-from tsindex.store import rows
+from tsindex.store import chunks, codec, rows
+from tsindex.store.rows import Row
 
-MAX_BATCH = 256  # queries that are scanned together
+BATCH_PER_THREAD = 256  # queries that are scanned together
 MAX_BATCH_MATCHES = 1 << 22  # and the most matches between them
+MAX_BATCH_VALUES = 1 << 24  # and the most values in them
+MAX_EXCERPT_VALUES = 1 << 20  # a longer match is not kept for showing
+
+
+class QueryGroup(NamedTuple):
+    """Queries that can be scanned together: they have the same channels and, as numbers, the same length."""
+
+    numbers: Sequence[int]  # in the call
+    channels: tuple[int, ...]
+    values: Any  # a list or an array, with an item for each
+
+
+def grouped(queries: list[Query]) -> list[QueryGroup]:
+    groups: dict[tuple, Any] = {}
+    for number, (values, channels, metric, settings, _) in enumerate(queries):
+        values = metric.unpadded(values, settings)
+        key = channels, settings.symbolic or len(values)
+        group = groups[key] = groups.get(key) or QueryGroup([], channels, [])
+        group.numbers.append(number)
+        group.values.append(values)
+    return list(groups.values())
+
+
+def batch_size(k: int, query_size: int) -> int:
+    return min(BATCH_PER_THREAD * threads.count(), MAX_BATCH_MATCHES // k, MAX_BATCH_VALUES // query_size)
+
+
+def batches(metric: Metric, context: Context, group: QueryGroup, k: int) -> Iterator[tuple[Sequence[int], np.ndarray]]:
+    """The numbers of some queries, and their prepared values."""
+    size = (context.snapshot.settings.length or len(group.values[0])) * len(group.channels)
+    for span in threads.spans(len(group.numbers), batch_size(k, size)):
+        yield group.numbers[span], metric.prepare(context, group.values[span])
+
+
+def check_comparable(metric: Metric, context: Context, selections: list[Selection], queries: np.ndarray) -> None:
+    """Refuse prepared queries that the metric cannot compare with every selected row."""
+    if metric.needs_equal_lengths and context.snapshot.settings.length is None:
+        _check_lengths(context.snapshot, selections, queries.shape[2])
+    metric.check_sizes(context, selections, queries)
+
+
+def scan(
+    metric: Metric, context: Context, selections: list[Selection], queries: np.ndarray, candidates: Candidates
+) -> None:
+    check_comparable(metric, context, selections, queries)
+    for group in context.snapshot.groups_within_budget(selections):
+        metric.scan(context, group, queries, candidates)
 
 
 def search(
@@ -28,31 +80,44 @@ def search(
     if not selected or not queries:
         return [Matches([], query, stats=dict(stats), exact=exact) for query in queries]
 
-    # Queries are scanned together if they have the same channels and, as numbers, the same length.
-    groups: dict[tuple, list[int]] = {}
-    metric = queries[0].metric
-    values = [metric.unpadded(query.values, snapshot.settings) for query in queries]
-    for index, query in enumerate(queries):
-        length = None if snapshot.settings.symbolic else len(values[index])
-        groups.setdefault((query.channels, length), []).append(index)
-
     answers: list[Any] = [None] * len(queries)
+    metric = queries[0].metric
     k = limit.k if limit.k and limit.k < selected else 0
-    for (channels, length), indexes in groups.items():
-        context = Context(snapshot, channels)
-        if metric.needs_equal_lengths and snapshot.settings.length is None:
-            _check_lengths(snapshot, selections, length)
-        for span in threads.spans(len(indexes), min(MAX_BATCH, MAX_BATCH_MATCHES // (k or selected))):
-            prepared = metric.prepare(context, [values[index] for index in indexes[span]])
+    for group in grouped(queries):
+        context = Context(snapshot, group.channels)
+        for numbers, prepared in batches(metric, context, group, k or selected):
             candidates = Candidates(len(prepared), k, limit.max_distance, max_candidates)
-            for group in snapshot.groups_within_budget(selections):
-                metric.scan(context, group, prepared, candidates)
-            for number, (index, found) in enumerate(zip(indexes[span], candidates.by_query(), strict=True)):
-                ranked, reranked = rerank(metric, context, prepared[number], found[:max_candidates], limit)
-                stages = {stage: min(selected, int(counts[number])) for stage, counts in candidates.stages.items()}
-                stages |= {"reranked": reranked, "returned": len(ranked)}
-                answers[index] = Matches(as_hits(snapshot, ranked), queries[index], stats | stages, exact)
+            scan(metric, context, selections, prepared, candidates)
+            source = of_small_index(metric, context) or FetchedRows(metric, context, len(prepared))
+            matches, runs = rerank(metric, context, source, prepared, candidates, limit)
+            distances, keys = matches["bound"], matches["key"]
+            for query, (start, stop, measured) in enumerate(runs.tolist()):
+                hits = _as_hits(snapshot, distances[start:stop].tolist(), source.rows(keys[start:stop]))
+                stages = {stage: min(selected, counts.item(query)) for stage, counts in candidates.stages.items()}
+                stages = {**stats, **stages, "reranked": max(measured, len(hits)), "returned": len(hits)}
+                answers[numbers[query]] = Matches(hits, queries[numbers[query]], stages, exact)
     return answers
+
+
+def _as_hits(snapshot: Snapshot, distances: list[float], matched: list[Row]) -> list[Hit]:
+    hits: list[Hit] = []
+    excerpts = EXCERPTS
+    for distance, row in zip(distances, matched, strict=True):
+        excerpt = None
+        if len(hits) < excerpts:
+            data = row.data or _packed_values(snapshot, row.key)
+            excerpt = data and (data, row.dtype, row.channels or 1)
+            excerpts = excerpts if data else 0
+        hits.append((distance, row.key, None, row.id, row.meta_json, excerpt))
+    return hits
+
+
+def _packed_values(snapshot: Snapshot, key: int) -> bytes | None:
+    """None for a sequence that is too long to show."""
+    [row] = rows.fetch(snapshot.connection, [key])
+    if row.data is not None or row.length * (row.channels or 1) > MAX_EXCERPT_VALUES:
+        return row.data
+    return codec.pack(chunks.read_values(snapshot.connection, row))
 
 
 def _check_lengths(snapshot: Snapshot, selections: list[Selection], length: int) -> None:

@@ -1,82 +1,47 @@
 """The exact re-rank: float64 distances from the stored rows, in the order of the candidates' lower bounds."""
 
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
-from tsindex.matches import EXCERPTS, Hit
+from tsindex.kernels import threads
+from tsindex.kernels.ranking import choose_next, group_by_query
+from tsindex.search.candidates import Candidates
 from tsindex.search.metrics.base import Context, Metric
 from tsindex.search.query import ResultLimit
-from tsindex.segments.snapshot import Snapshot
-from tsindex.store import chunks, codec, rows
-from tsindex.store.rows import Row
+from tsindex.search.rows import RowSource
 
-MAX_FETCH = 512  # rows at a time
-SPARE_ROWS = 8  # fetched beyond k at first, which mostly saves a second fetch
-MAX_HELD_BYTES = 2 << 20  # of values, after which an answer keeps its rows without them
-MAX_EXCERPT_VALUES = 1 << 20  # a longer match is not kept for showing
+SPARE_ROWS = 4  # measured beyond k at first, which mostly saves a second round
+CANDIDATE_COST = 200  # nanoseconds to sort and measure one in memory
+_ALL = 1 << 62
 
-Ranked = list[tuple[float, int, Row]]  # distance, key and row
+
+class Ranking(NamedTuple):
+    """The matches of a batch of queries. Those of one query go by distance, and then by key."""
+
+    matches: np.ndarray  # CANDIDATE records; a match's `bound` is its distance
+    runs: np.ndarray  # (queries, 3) int64: START and STOP in `matches`, and the number of rows MEASURED
 
 
 def rerank(
-    metric: Metric, context: Context, query: Any, candidates: np.ndarray, limit: ResultLimit
-) -> tuple[Ranked, int]:
-    """The matches among CANDIDATEs that are sorted by bound and key, and the number of rows that were read."""
-    snapshot = context.snapshot
-    if len(candidates) and candidates[0]["exact"] and candidates["exact"][: limit.k].all():
-        candidates = candidates[: limit.k]
-    ranked: Ranked = []
-    read = sorted_count = held_bytes = 0
-    size = min((limit.k or MAX_FETCH) + SPARE_ROWS, MAX_FETCH)
-    while read < len(candidates):
-        batch = candidates[read : read + size].tolist()  # bound, key, query, exact
-        if sorted_count == limit.k:  # stop at the first bound that cannot beat the k-th match
-            batch = [candidate for candidate in batch if candidate[:2] < ranked[-1][:2]]
-            if not batch:
-                break
-        keys = [candidate[1] for candidate in batch]
-        fetched = rows.fetch(snapshot.connection, keys, True) if metric.needs_derived else snapshot.rows(keys)
-        distances = _distances(metric, context, query, batch, fetched)
-        read += len(keys)
-        size = min(2 * size, MAX_FETCH)
-        held_bytes += sum([len(row.data or "") for row in fetched])
-        if held_bytes > MAX_HELD_BYTES:
-            fetched = [Row(*row[:8], None, None, 0, None, None, 0) for row in fetched]
-        ranked += zip(distances, keys, fetched, strict=True)
-        # Sorting only when the list can be cut, or has doubled, keeps a long answer near linear.
-        if len(ranked) >= (limit.k or 2 * sorted_count):
-            ranked = limit.best(ranked)
-            sorted_count = len(ranked)
-    return ranked if sorted_count == len(ranked) else limit.best(ranked), read
+    metric: Metric, context: Context, source: RowSource, queries: np.ndarray, candidates: Candidates, limit: ResultLimit
+) -> Ranking:
+    """Measure candidates, twice as many in each round, until no bound can beat a query's k-th match."""
+    found, runs = group_by_query(candidates.all(), candidates.thresholds)
+    limits = limit.k or _ALL, limit.max_distance, min(candidates.max_count or _ALL, _ALL)
 
+    def settle(some_runs: np.ndarray) -> None:
+        size = limits[0] + SPARE_ROWS
+        while (chosen := choose_next(found, some_runs, *limits, size)).size:
+            threads.check_cancelled()
+            indexes = chosen[0]
+            found["bound"][indexes] = source.distances(metric, context, queries, chosen[1], chosen[2])
+            found["exact"][indexes] = True
+            size = min(2 * size, _ALL)
 
-def _distances(metric: Metric, context: Context, query: Any, batch: list[tuple], fetched: list[Row]) -> list[float]:
-    """The distance of each candidate: its bound where that is exact, and else from its row."""
-    inexact = [row for candidate, row in zip(batch, fetched, strict=True) if not candidate[3]]
-    computed = metric.distances(context, query, inexact).tolist() if inexact else []
-    if len(inexact) == len(batch):
-        return computed
-    remaining = iter(computed)
-    return [bound if exact else next(remaining) for bound, _, _, exact in batch]
-
-
-def as_hits(snapshot: Snapshot, ranked: Ranked) -> list[Hit]:
-    hits: list[Hit] = []
-    excerpts = EXCERPTS
-    for distance, key, row in ranked:
-        excerpt = None
-        if len(hits) < excerpts:
-            data = row.data or _packed_values(snapshot, key)
-            excerpt = data and (data, row.dtype, row.channels or 1)
-            excerpts = excerpts if data else 0
-        hits.append((distance, key, None, row.id, row.meta_json, excerpt))
-    return hits
-
-
-def _packed_values(snapshot: Snapshot, key: int) -> bytes | None:
-    """None for a sequence that is too long to show."""
-    [row] = snapshot.rows([key])
-    if row.data is not None or row.length * (row.channels or 1) > MAX_EXCERPT_VALUES:
-        return row.data
-    return codec.pack(chunks.read_values(snapshot.connection, row))
+    workers = threads.count_for(CANDIDATE_COST * len(found)) if source.is_resident and len(runs) > 1 else 1
+    if workers > 1:
+        threads.run(settle, np.array_split(runs, min(workers, len(runs))))
+    else:
+        settle(runs)
+    return Ranking(found, runs)

@@ -13,6 +13,8 @@ from tsindex.segments.parts import Builder, PartSpec, SegmentRows, expect
 from tsindex.store.parts import Arrays
 from tsindex.store.rows import Row
 
+PROBES = 2  # lists that faiss searches; more gave less recall in the same time than scanning more blocks
+
 
 class _PointsBuilder(Builder):
     def __init__(self, source: SegmentRows) -> None:
@@ -70,42 +72,17 @@ class PointIndex:
             pointers = faiss.swig_ptr(own_ids), faiss.swig_ptr(own_points.view(np.uint8))
             self.index.invlists.add_entries(list_no, len(own_ids), *pointers)
         self.index.ntotal = slots
-        self._lists = len(starts)
+        self.index.nprobe = PROBES
         self.memory_bytes = points.nbytes + ids.nbytes
 
-    def nearest(
-        self,
-        points: np.ndarray,
-        count: int,
-        nprobe: int,
-        allowed: np.ndarray | None = None,
-        own_lists: np.ndarray | None = None,
-    ) -> np.ndarray:
-        """For each query's point, `count` near slots from its nearest `nprobe` lists: (queries, count), padded with −1.
-
-        `allowed` has a bit for each slot that may be returned. `own_lists` has a list for each query that is probed
-        in any case: lists are the leaves of a k-d tree, so an equal point need not lie at the nearest centroid.
-        """
-        faiss, pointer = self._faiss, self._faiss.swig_ptr
-        nprobe, options = min(nprobe, self._lists), None
-        if nprobe > 1 or allowed is not None:
-            selector = None if allowed is None else faiss.IDSelectorBitmap(allowed.view(np.uint8))
-            options = faiss.SearchParametersIVF(nprobe=nprobe, sel=selector)
+    def nearest(self, points: np.ndarray, count: int) -> np.ndarray:
+        """For each query's point, `count` near slots from its nearest lists: (queries, count), or −1."""
+        faiss = self._faiss
         points = rescale_points(points, self._center, self._scale)
-        distances, slots = np.empty((len(points), count), np.float32), np.empty((len(points), count), np.int64)
         # With more than one thread, OpenMP would compete with the kernels and hang in a forked child.
         threads_before = faiss.omp_get_max_threads()
         faiss.omp_set_num_threads(1)
         try:
-            if own_lists is None:
-                self.index.search_c(len(points), pointer(points), count, pointer(distances), pointer(slots), options)
-            else:
-                list_distances, lists = np.empty((len(points), nprobe), "f4"), np.empty((len(points), nprobe), "i8")
-                self._quantizer.search_c(len(points), pointer(points), nprobe, pointer(list_distances), pointer(lists))
-                lacking = (lists != own_lists[:, None]).all(axis=1)
-                lists[lacking, -1] = own_lists[lacking]
-                probes, results = (pointer(lists), pointer(list_distances)), (pointer(distances), pointer(slots))
-                self.index.search_preassigned_c(len(points), pointer(points), count, *probes, *results, False, options)
+            return self.index.search(points, count)[1]
         finally:
             faiss.omp_set_num_threads(threads_before)
-        return slots

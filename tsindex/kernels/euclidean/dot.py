@@ -3,10 +3,9 @@
 from typing import Any
 
 from llvmlite import ir
+from numba import types
 
 from tsindex.kernels.simd import I32, address, broadcast, call, primitive
-
-QUERY_LIMIT = 31  # with codes within ±127, a sum of eight products fits in 16 bits
 
 I8, I16 = ir.IntType(8), ir.IntType(16)
 
@@ -68,16 +67,30 @@ def _widened(builder: Any, sums: Any, multiply: Any) -> Any:
     return builder.add(builder.ashr(builder.shl(pairs, sixteen), sixteen), builder.ashr(pairs, sixteen))
 
 
+def _features(context: Any) -> list[str]:
+    return context.codegen().magic_tuple()[2].split(",")
+
+
+@primitive
+def query_limit(typing: Any) -> Any:
+    """The largest code of a query, as a float32. Without VNNI, eight products with ±127 must add up in 16 bits."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return ir.FloatType()(127 if "+avx512vnni" in _features(context) else 31)
+
+    return types.float32(), emit
+
+
 @primitive
 def add_dots(typing: Any, sums: Any, codes: Any, offset: Any, query: Any, start: Any) -> Any:
     """Add to 64 int32 lanes the products of 16 coordinates of 64 rows with those of a query.
 
     From flat `offset`, `codes` holds uint8 as (4 groups, 64 rows, 4 coordinates), each 128 above its value.
-    From flat `start`, `query` holds 16 int8 within ±QUERY_LIMIT.
+    From flat `start`, `query` holds 16 int8 within ±`query_limit()`.
     """
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        features = context.codegen().magic_tuple()[2].split(",")
+        features = _features(context)
         multiply, rows = (
             (_vnni, 16) if "+avx512vnni" in features else (_avx2, 8) if "+avx2" in features else (_portable, 4)
         )

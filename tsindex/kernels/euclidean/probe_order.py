@@ -15,10 +15,11 @@ from tsindex.kernels.euclidean.views import (
     ViewList,
     project_queries,
 )
-from tsindex.kernels.simd import bits, convert, load, maximum, root, splat, store
+from tsindex.kernels.simd import bits, convert, load, maximum, minimum, root, select, splat, store
 
+ALL_BLOCKS = (1 << FANOUT) - 1
 BUCKETS = 512  # of the counting sort
-SEGMENT, LIST, COLUMN = 0, 1, 2  # in `ProbeOrder.lists`; COLUMN is the list's in `list_bounds`
+SEGMENT, LIST, COLUMN = 0, 1, 2  # in `ProbeOrder.lists`; COLUMN is the list's in `list_bounds` and `blocks`
 
 
 class ProbeOrder(NamedTuple):
@@ -27,6 +28,7 @@ class ProbeOrder(NamedTuple):
     vectors: np.ndarray  # (segments, queries, width) float32, and
     norms: np.ndarray  # (segments, queries, 3) float64: the ProjectedQueries of each segment
     list_bounds: np.ndarray  # (queries, columns) float64: a lower bound on the distance to anything in a list
+    blocks: np.ndarray  # (queries, columns) uint16: a bit for each block of a list that the query is to scan
     lists: np.ndarray  # (lists that have an allowed row, 3) int64: SEGMENT, LIST and COLUMN
     min_remaining_bound: np.ndarray  # for each of `lists`, the least bound of any query from there on
     next_list: np.ndarray  # (1,) int64: the first that no thread has taken
@@ -88,6 +90,9 @@ def order_lists(views: ViewList, queries: np.ndarray, width: int, columns: int) 
     vectors = np.empty((len(views.items), len(queries), width), np.float32)
     norms = np.empty((len(views.items), len(queries), 3))
     list_bounds = np.empty((len(queries), columns))
+    blocks = np.empty((len(queries), columns), np.uint16)
+    for start in range(0, blocks.size, FANOUT):
+        store(blocks, start, splat(np.uint16(ALL_BLOCKS), FANOUT))
     lists, least_bounds = np.empty((columns, 3), np.int64), np.empty(columns)
     first_column = count = np.int64(0)
     for segment in range(len(views.items)):
@@ -107,4 +112,22 @@ def order_lists(views: ViewList, queries: np.ndarray, width: int, columns: int) 
     lists, min_remaining_bound = _sort_roughly(lists, least_bounds, count)
     next_list = np.empty(1, np.int64)
     next_list[0] = 0
-    return vectors, norms, list_bounds, lists, min_remaining_bound, next_list
+    return vectors, norms, list_bounds, blocks, lists, min_remaining_bound, next_list
+
+
+@kernel
+def block_distances(views: ViewList, order: ProbeOrder, query: int, ranks: np.ndarray) -> np.ndarray:
+    """(ranks, FANOUT) float32: a query's distances to the boxes of the blocks of `order.lists[ranks]`.
+
+    They are in the first segment's scale, and infinite for a block without an allowed row.
+    """
+    distances = np.empty((len(ranks), FANOUT), np.float32)
+    for index in range(len(ranks)):
+        segment, list_no = order.lists[ranks[index], SEGMENT], order.lists[ranks[index], LIST]
+        view = views.items.getitem_unchecked(segment)
+        projected = ProjectedQueries(order.vectors[segment], order.norms[segment], view.scale)
+        own = root(box_distances(view.quantized.block_boxes, list_no, projected, query))
+        own *= views.items.getitem_unchecked(0).scale / view.scale
+        allowed = load(view.rows.allowed, list_no * FANOUT, FANOUT) != 0
+        store(distances, index * FANOUT, select(allowed, minimum(own, 1e38), np.inf))
+    return distances

@@ -1,8 +1,8 @@
 """The scan of the inverted lists, which finds every vector that may lie within a query's threshold.
 
 Bounds go from cheap to tight: a list's box; a block's box; the integer dot product, level by level, with the
-Cauchy–Schwarz inequality for the remaining levels (as in faiss's Panorama); and last the float distance to one
-decoded vector. A block is compared with all queries while it is in the processor's cache.
+Cauchy–Schwarz inequality for the remaining levels (as in faiss's Panorama). The whole dot product gives an
+upper bound too. A block is compared with all queries while it is in the processor's cache.
 """
 
 import math
@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tsindex.kernels.compiler import inlined_kernel, inner_kernel, kernel
-from tsindex.kernels.euclidean.dot import QUERY_LIMIT, add_dots
+from tsindex.kernels.euclidean.dot import add_dots, query_limit
 from tsindex.kernels.euclidean.probe_order import COLUMN, LIST, SEGMENT, ProbeOrder, box_distances
 from tsindex.kernels.euclidean.quantizer import (
     BLOCK_SIZE,
@@ -23,7 +23,7 @@ from tsindex.kernels.euclidean.quantizer import (
     QuantizedVectors,
     sum_rounding,
 )
-from tsindex.kernels.euclidean.slot_bounds import SLOT_BOUND, bound_and_offer, set_slot_bound, to_candidates
+from tsindex.kernels.euclidean.slots import SLOT_BOUND, offer_slot, to_candidates
 from tsindex.kernels.euclidean.views import ROUNDING, ProjectedQueries, SegmentView, ViewList
 from tsindex.kernels.heap import TopK, with_room
 from tsindex.kernels.simd import (
@@ -35,7 +35,6 @@ from tsindex.kernels.simd import (
     load,
     lowest_bit,
     maximum,
-    popcount,
     prefetch,
     rint,
     smallest,
@@ -53,8 +52,9 @@ QUERY_ERROR, LATER_NORM, SQUARES, DOT_SCALE = 0, 1, 2, 3
 # In `Scratch.first_test`: the level after which blocks are first tested; and in the current list, the blocks that
 # were scanned, and those that the first test pruned.
 LEVEL, SCANNED, PRUNED = 0, 1, 2
-# In `counts`: the slots whose codes were read, and those that were decoded.
-READ, DECODED = 0, 1
+# In `counts`: the slots whose codes were read, and those that their codes did not rule out.
+READ, PASSED = 0, 1
+MAX_QUERY_ERROR = 1 / 64  # of the threshold. With a larger one, more rows would be re-ranked than `_refine` costs
 
 
 class Scratch(NamedTuple):
@@ -64,11 +64,12 @@ class Scratch(NamedTuple):
     level_stats: np.ndarray  # (queries, levels, 4) float32: QUERY_ERROR, LATER_NORM, SQUARES and DOT_SCALE
     first_test: np.ndarray  # (queries, 3) int64: LEVEL, SCANNED and PRUNED
     block_bounds: np.ndarray  # (queries, FANOUT) float32: squared distances to the blocks' boxes
+    near_blocks: np.ndarray  # (queries,) uint64: a bit for each block that the query has to scan
     active_queries: np.ndarray  # (queries,) int64: those that may have a match in the list come first
-    slot_codes: np.ndarray  # (width,) uint8
-    fine_codes: np.ndarray  # (width,) int8: the quantisation error of one query, quantised in turn
-    products: np.ndarray  # (BLOCK_SIZE,) float32
-    counts: np.ndarray  # (queries, 2) int64: READ and DECODED
+    fine_codes: np.ndarray  # (queries, width) int8: the quantisation error, quantised in turn
+    fine_errors: np.ndarray  # (queries,) float32: the norm of the error that is then left; negative until it is set
+    products: np.ndarray  # (BLOCK_SIZE,) float32: of the current query and block
+    counts: np.ndarray  # (queries, 2) int64: READ and PASSED
 
 
 @inner_kernel
@@ -107,7 +108,7 @@ def _quantize_query(
             high = maximum(high, absolute(residual))
             squares += residual * residual
         level_stats[query, level, SQUARES] = total(squares)
-        level_stats[query, level, DOT_SCALE] = largest(high) * steps[list_no, level] * np.float32(1 / QUERY_LIMIT)
+        level_stats[query, level, DOT_SCALE] = largest(high) * steps[list_no, level] * (np.float32(1) / query_limit())
         if level <= first_level:
             shared_scale = max(shared_scale, level_stats[query, level, DOT_SCALE])
         start = ends[level]
@@ -132,6 +133,7 @@ def _quantize_query(
             level_stats[query, level, LATER_NORM] = math.sqrt(later_squares) * np.float32(1 / 255)
         later_squares += level_stats[query, level, SQUARES]
     level_stats[query, 0, SQUARES] = later_squares
+    scratch.fine_errors[query] = -1
 
 
 @inlined_kernel
@@ -154,29 +156,68 @@ def _within(quantized: QuantizedVectors, block: int, products: Any, slack: Any, 
 
 
 @inner_kernel
-def _retest_finely(
-    quantized: QuantizedVectors, block: int, vectors: np.ndarray, query: int, scratch: Scratch, radius: float
-) -> int:
-    """`_within` once more, after adding the products of the query's quantisation error to `scratch.products`."""
+def _refine(quantized: QuantizedVectors, block: int, vectors: np.ndarray, query: int, scratch: Scratch) -> None:
+    """Add the products of the query's quantisation error to `scratch.products`."""
     width, list_no, ends = vectors.shape[1], block // FANOUT, quantized.level_ends
-    products, errors, start = splat(np.float32(0), BLOCK_SIZE), splat(np.float32(0), 16), 0
+    products, errors, start = load(scratch.products, 0, BLOCK_SIZE), splat(np.float32(0), 16), 0
+    is_quantized = scratch.fine_errors[query] >= 0
     for level in range(len(ends)):
         step = scratch.level_stats[query, level, DOT_SCALE] / quantized.steps[list_no, level]
-        fine_step = step * np.float32(0.5 / QUERY_LIMIT)
-        for axis in range(start, ends[level], 16):
-            at = query * width + axis
-            code = convert(convert(load(scratch.query_codes, at, 16), np.int32), np.float32)
-            error = load(vectors, at, 16) - load(quantized.centroids, list_no * width + axis, 16) - code * step
-            code = rint(error * (np.float32(1) / fine_step))
-            store(scratch.fine_codes, axis, convert(convert(code, np.int32), np.int8))
-            errors += (error - code * fine_step) * (error - code * fine_step)
+        fine_step = step * np.float32(0.5) / query_limit()
         sums = splat(np.int32(0), BLOCK_SIZE)
         for axis in range(start, ends[level], 16):
-            sums = add_dots(sums, quantized.codes, (block * width + axis) * BLOCK_SIZE, scratch.fine_codes, axis)
+            at = query * width + axis
+            if not is_quantized:
+                code = convert(convert(load(scratch.query_codes, at, 16), np.int32), np.float32)
+                error = load(vectors, at, 16) - load(quantized.centroids, list_no * width + axis, 16) - code * step
+                code = rint(error * (np.float32(1) / fine_step))
+                store(scratch.fine_codes, at, convert(convert(code, np.int32), np.int8))
+                errors += (error - code * fine_step) * (error - code * fine_step)
+            sums = add_dots(sums, quantized.codes, (block * width + axis) * BLOCK_SIZE, scratch.fine_codes, at)
         products += convert(sums, np.float32) * (fine_step * quantized.steps[list_no, level])
         start = ends[level]
-    products += load(scratch.products, 0, BLOCK_SIZE)
-    return _within(quantized, block, products, math.sqrt(total(errors)), scratch.level_stats[query, 0, SQUARES], radius)
+    store(scratch.products, 0, products)
+    if not is_quantized:
+        scratch.fine_errors[query] = math.sqrt(total(errors))
+
+
+@inner_kernel
+def _bound_survivors(
+    view: SegmentView,
+    projected: ProjectedQueries,
+    block: int,
+    survivors: int,
+    query: int,
+    scratch: Scratch,
+    top: TopK,
+    found: np.ndarray,
+) -> int:
+    """Offer the upper bounds of a block's survivors. Writes SLOT_BOUNDs without their segment, and counts them."""
+    quantized, per_slot = view.quantized, view.quantized.scale_norm_error
+    radius, squares = np.float32(_radius(projected, top, query)), scratch.level_stats[query, 0, SQUARES]
+    slack = scratch.level_stats[query, len(quantized.level_ends) - 1, QUERY_ERROR]
+    if slack > MAX_QUERY_ERROR * radius or radius == math.inf:
+        _refine(quantized, block, projected.vectors, query, scratch)
+        slack = scratch.fine_errors[query]
+        survivors &= _within(quantized, block, load(scratch.products, 0, BLOCK_SIZE), slack, squares, radius)
+    margin, unscale, used = 4 * sum_rounding(projected.vectors.shape[1]), 1 / projected.scale, 0
+    while survivors:
+        lane = lowest_bit(survivors)
+        survivors &= survivors - np.uint64(1)
+        scratch.counts[query, PASSED] += 1
+        norm = np.float64(per_slot[block, NORM, lane])
+        squared = norm * norm + squares - 2.0 * scratch.products[lane] * per_slot[block, SCALE, lane]
+        doubt = (norm * norm + squares) * margin + 2 * slack * norm
+        error = per_slot[block, ERROR, lane] + projected.norms[query, ROUNDING]
+        lower = max(0.0, math.sqrt(max(0.0, squared - doubt)) - error) * unscale
+        if lower <= top.thresholds[query]:
+            entry = found[used]
+            entry.query, entry.slot, entry.bound = query, block * BLOCK_SIZE + lane, lower
+            used += 1
+            upper = (math.sqrt(max(0.0, squared + doubt)) + error) * unscale
+            if upper < top.thresholds[query]:
+                offer_slot(view.rows, block * BLOCK_SIZE + lane, query, upper, top)
+    return used
 
 
 @inlined_kernel
@@ -253,9 +294,11 @@ def _scan_list(
     for index in range(active_count):
         query = scratch.active_queries[index]
         squares = box_distances(quantized.block_boxes, list_no, projected, query)
-        near = allowed & bits(squares <= _radius(projected, top, query) ** 2)
+        chosen = allowed & np.uint64(order.blocks[query, order.lists[rank, COLUMN]])
+        near = chosen & bits(squares <= _radius(projected, top, query) ** 2)
         if near:
             store(scratch.block_bounds, query * FANOUT, squares)
+            scratch.near_blocks[query] = near
             if not near_queries:  # the nearest block goes first, since it tightens the threshold most
                 nearest_block = near & bits(squares == smallest(squares))
                 _prefetch_block(quantized, first_block + lowest_bit(nearest_block if nearest_block else near), 32)
@@ -275,26 +318,17 @@ def _scan_list(
         prefetched = np.int64(0)
         for index in range(near_queries):
             query = scratch.active_queries[index]
+            if not scratch.near_blocks[query] >> np.uint64(lane) & np.uint64(1):
+                continue
             radius = np.float32(_radius(projected, top, query))
             if scratch.block_bounds[query, lane] > radius * radius:
                 continue
             survivors, coordinates = _test_block(view, block, next_block, prefetched, query, scratch, radius)
             prefetched = max(prefetched, coordinates)
-            retested = False
-            while survivors:
-                # Once there is a threshold, a second pass over the block is cheaper than decoding three slots.
-                if not retested and top.thresholds[query] < math.inf and total(popcount(splat(survivors, 1))) > 2:
-                    radius = np.float32(_radius(projected, top, query))
-                    survivors &= _retest_finely(quantized, block, projected.vectors, query, scratch, radius)
-                    retested = True
-                    continue
-                slot = block * BLOCK_SIZE + lowest_bit(survivors)
-                survivors &= survivors - np.uint64(1)
-                scratch.counts[query, DECODED] += 1
-                bound = bound_and_offer(view, projected, query, slot, top, scratch.slot_codes)
-                if bound <= top.thresholds[query]:
-                    set_slot_bound(found, used, query, segment, slot, bound)
-                    used += 1
+            if survivors:
+                used += _bound_survivors(view, projected, block, survivors, query, scratch, top, found[used:])
+    for index in range(used):
+        found[index].segment = segment
     return used
 
 
@@ -302,7 +336,7 @@ def _scan_list(
 def scan_codes(views: ViewList, order: ProbeOrder, quota: int, top: TopK, counts: np.ndarray) -> np.ndarray:
     """Scan up to `quota` inverted lists from the shared queue, and return the CANDIDATEs in them.
 
-    `counts` is (queries, 2), and gains READ and DECODED. The scan is done when `order.next_list` is past the last list.
+    `counts` is (queries, 2), and gains READ and PASSED. The scan is done when `order.next_list` is past the last list.
     """
     _, queries, width = order.vectors.shape
     by_segment = views.items
@@ -312,9 +346,10 @@ def scan_codes(views: ViewList, order: ProbeOrder, quota: int, top: TopK, counts
         np.empty((queries, level_count, 4), np.float32),
         np.empty((queries, 3), np.int64),
         np.empty((queries, FANOUT), np.float32),
+        np.empty(queries, np.uint64),
         np.empty(queries, np.int64),
-        np.empty(width, np.uint8),
-        np.empty(width, np.int8),
+        np.empty((queries, width), np.int8),
+        np.empty(queries, np.float32),
         np.empty(BLOCK_SIZE, np.float32),
         counts,
     )
@@ -326,10 +361,10 @@ def scan_codes(views: ViewList, order: ProbeOrder, quota: int, top: TopK, counts
         rank = fetch_add(order.next_list, 0)
         if rank >= len(lists):
             break
-        active_count, max_threshold = np.int64(0), 0.0
+        active_count, max_threshold, column = np.int64(0), 0.0, lists[rank, COLUMN]
         for query in range(queries):
             max_threshold = max(max_threshold, thresholds[query])
-            if list_bounds[query, lists[rank, COLUMN]] <= thresholds[query]:
+            if order.blocks[query, column] and list_bounds[query, column] <= thresholds[query]:
                 scratch.active_queries[active_count] = query
                 active_count += 1
         if active_count:

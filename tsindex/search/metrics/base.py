@@ -1,23 +1,28 @@
 """The contract between a search and a metric."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from itertools import pairwise
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 
+from tsindex.records import unpack_values
 from tsindex.represent import preprocess, symbols
 from tsindex.segments import derived
 from tsindex.segments.reader import ROWS
 from tsindex.segments.segment import Selection
 from tsindex.segments.snapshot import Snapshot
 from tsindex.settings import Settings
-from tsindex.store import chunks, rows
+from tsindex.store import chunks
 from tsindex.store.rows import Row
 
 if TYPE_CHECKING:
     from tsindex.matches import Query
     from tsindex.search.candidates import Candidates
     from tsindex.search.windows.scanner import WindowScanner
+
+STACK_SYMBOLS = 1 << 23  # in a stack of words, beyond its last one
 
 
 class Context(NamedTuple):
@@ -34,7 +39,7 @@ class Metric(ABC):
     needs_equal_lengths: ClassVar[bool] = False  # else it is elastic
     drops_padding: ClassVar[bool] = False  # whether missing values at the end of a series are left out, or filled
     has_similarity: ClassVar[bool] = False  # whether a distance between normalised series stands for a correlation
-    needs_derived: ClassVar[bool] = False  # whether the rows for `distances` should be fetched with their words
+    needs_derived: ClassVar[bool] = False  # whether the rows for `compared` should be fetched with their words
 
     def simplified(self) -> "Metric":
         """The quickest metric that gives the same distances."""
@@ -46,17 +51,35 @@ class Metric(ABC):
             return values
         return next(preprocess.without_padding(values[None]))[1][0]
 
+    def check_sizes(self, context: Context, selections: list[Selection], queries: Any) -> None:  # noqa: B027
+        """Refuse prepared queries before any work, if comparing one with a selected row would be past a limit."""
+
     @abstractmethod
-    def prepare(self, context: Context, queries: list[Any]) -> Any:
-        """The values of checked queries in the form that `scan` takes. `distances` takes one item of it."""
+    def prepare(self, context: Context, queries: Any) -> np.ndarray:
+        """The values of checked queries as they are compared, with a query to a row."""
+
+    @abstractmethod
+    def compared(self, context: Context, rows: list[Row]) -> Iterator[tuple[Any, np.ndarray]]:
+        """Stored rows in the form that `prepare` gives, as stacks of one shape, each after its index in `rows`."""
 
     @abstractmethod
     def scan(self, context: Context, selections: list[Selection], queries: Any, candidates: "Candidates") -> None:
         """List, once each, every selected row that may be among a query's matches. Other segments may follow."""
 
     @abstractmethod
-    def distances(self, context: Context, query: Any, rows: list[Row]) -> np.ndarray:
-        """The exact float64 distances, from what is stored."""
+    def between(self, query: Any, rows: np.ndarray) -> np.ndarray:
+        """The exact float64 distances from one prepared query to a stack of rows."""
+
+    def pair_distances(
+        self, context: Context, queries: np.ndarray, rows: np.ndarray, query_of: np.ndarray, row_of: np.ndarray
+    ) -> np.ndarray:
+        """For each pair, the exact distance from `queries[query_of[pair]]` to `rows[row_of[pair]]`."""
+        if len(queries) == 1:
+            return self.between(queries[0], rows[row_of])
+        distances = np.empty(len(row_of))
+        for query, pairs in groups_of(query_of):
+            distances[pairs] = self.between(queries[query], rows[row_of[pairs]])
+        return distances
 
     @abstractmethod
     def align(self, query: Any, match: Any) -> np.ndarray:
@@ -70,24 +93,16 @@ class Metric(ABC):
 class NumericMetric(Metric):
     """A metric on filled, resampled and normalised values."""
 
-    def prepare(self, context: Context, queries: list[Any]) -> np.ndarray:
+    def prepare(self, context: Context, queries: Any) -> np.ndarray:
         """From (time, channels) of one length to (queries, channels, time) float64."""
-        stack = queries[0][None] if len(queries) == 1 else np.array(queries, np.float64)
+        stack = queries[0][None] if len(queries) == 1 else np.asarray(queries, np.float64)
         return preprocess.for_search(stack, context.snapshot.settings)
 
-    def distances(self, context: Context, query: np.ndarray, rows: list[Row]) -> np.ndarray:
+    def compared(self, context: Context, rows: list[Row]) -> Iterator[tuple[Any, np.ndarray]]:
         snapshot, channels = context
-        distances = np.empty(len(rows))
         for indexes, stack in chunks.stack_by_length(snapshot.connection, rows):
             for some, values in preprocess.as_compared(stack, snapshot.settings, channels, self.drops_padding):
-                if len(values) == len(rows):
-                    return self.between(query, values)
-                distances[np.array(indexes)[some]] = self.between(query, values)
-        return distances
-
-    @abstractmethod
-    def between(self, query: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        """Exact distances from (channels, time) to each of (rows, channels, time), all float64."""
+                yield slice(None) if len(values) == len(rows) else np.array(indexes)[some], values
 
     def align(self, query: np.ndarray, match: np.ndarray) -> np.ndarray:
         return np.repeat(np.arange(len(query)), 2).reshape(-1, 2)
@@ -97,18 +112,38 @@ class WordMetric(Metric):
     """A metric on symbols, and on the words of numbers."""
 
     compares = "words"
+    needs_derived = True
 
-    def prepare(self, context: Context, queries: list[Any]) -> list[Any]:
+    def prepare(self, context: Context, queries: Any) -> np.ndarray:
+        """An array of objects: strings, or lists of tokens."""
         settings = context.snapshot.settings
-        return queries if settings.symbolic else preprocess.words_of_values(np.array(queries, np.float64), settings)
+        words = queries if settings.symbolic else preprocess.words_of_values(np.asarray(queries, np.float64), settings)
+        return np.fromiter(words, object)
 
-    def symbols_of(self, context: Context, row: Row) -> symbols.Symbols:
-        snapshot, channels = context
-        if snapshot.settings.symbolic:
-            return chunks.read_values(snapshot.connection, row)
-        if not self.needs_derived:
-            [row] = rows.fetch(snapshot.connection, [row.key], derived=True)
-        return symbols.of_channels(word_of(snapshot, row), channels, snapshot.settings)
+    def compared(self, context: Context, rows: list[Row]) -> Iterator[tuple[Any, np.ndarray]]:
+        words, size = [], 0
+        for stop, row in enumerate(rows, 1):
+            words.append(_symbols_of(context, row))
+            size += len(words[-1])
+            if stop == len(rows) or size >= STACK_SYMBOLS:
+                yield slice(stop - len(words), stop), np.fromiter(words, object)
+                words, size = [], 0
+
+
+def _symbols_of(context: Context, row: Row) -> symbols.Symbols:
+    snapshot, channels = context
+    if snapshot.settings.symbolic:
+        return unpack_values(row.data, row.dtype, None) if row.data else chunks.read_values(snapshot.connection, row)
+    return symbols.of_channels(word_of(snapshot, row), channels, snapshot.settings)
+
+
+def groups_of(numbers: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
+    """Each distinct number, none of which is negative, with the indexes at which it stands."""
+    order = np.argsort(numbers, kind="stable")
+    ends = np.cumsum(np.bincount(numbers)).tolist()
+    for number, (start, stop) in enumerate(pairwise([0, *ends])):
+        if start < stop:
+            yield number, order[start:stop]
 
 
 def word_of(snapshot: Snapshot, row: Row) -> str:

@@ -6,20 +6,28 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from tsindex.kernels import series
+from tsindex.kernels.euclidean import exact
 from tsindex.matches import Query
+from tsindex.search import rows
 from tsindex.search.candidates import Candidates
 from tsindex.search.metrics.base import Context, NumericMetric
 from tsindex.segments.segment import Selection
-from tsindex.store.rows import Row
 
 if TYPE_CHECKING:
     from tsindex.search.windows.scanner import WindowScanner
 
+# Resident rows are compared directly where their values, and 64 more for each row, are no more than this. That takes
+# about 20 µs, which is the fixed cost of `ivf_scan`.
+MAX_BRUTE_FORCE = 1 << 18
 
-def _is_flat(context: Context, query: np.ndarray) -> bool:
-    """A flat series normalises to zeros. Its distance to any channel that is not flat is √length."""
-    return context.snapshot.settings.normalize and query.item(0) == 0 and not query.any()
+
+def normalized_length(context: Context, queries: np.ndarray) -> int:
+    """The argument of that name to the kernels."""
+    return queries.shape[2] if context.snapshot.settings.normalize else 0
+
+
+def flattened(stack: np.ndarray) -> np.ndarray:
+    return stack.reshape(len(stack), -1)
 
 
 @dataclass(frozen=True)
@@ -30,25 +38,46 @@ class Euclidean(NumericMetric):
     has_similarity = True
 
     def between(self, query: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        return series.euclidean_rows(query.ravel(), rows.reshape(len(rows), -1))
+        return self.of_pairs(query[None], rows, np.zeros(len(rows), np.int64), np.arange(len(rows)), 0)
 
-    def distances(self, context: Context, query: np.ndarray, rows: list[Row]) -> np.ndarray:
-        distances = super().distances(context, query, rows)
-        if _is_flat(context, query):  # exactly, so that rounding does not break what is a tie
-            length = query.shape[1]
-            return np.sqrt(length * np.rint(distances**2 / length))
-        return distances
+    def pair_distances(
+        self, context: Context, queries: np.ndarray, rows: np.ndarray, query_of: np.ndarray, row_of: np.ndarray
+    ) -> np.ndarray:
+        return self.of_pairs(queries, rows, query_of, row_of, normalized_length(context, queries))
+
+    def of_pairs(
+        self, queries: np.ndarray, rows: np.ndarray, query_of: np.ndarray, row_of: np.ndarray, length: int
+    ) -> np.ndarray:
+        """`exact.pair_distances` for (count, channels, time) values."""
+        return exact.pair_distances(flattened(queries), flattened(rows), query_of, row_of, length)
 
     def scan(self, context: Context, selections: list[Selection], queries: np.ndarray, candidates: Candidates) -> None:
+        most = MAX_BRUTE_FORCE // (queries.size // len(queries) + 64) if self.compares == "samples" else 0
+        few = [selection for selection in selections if selection.count <= most]
+        if few and (resident := rows.of_small_index(self, context)):
+            selections = [selection for selection in selections if selection.count > most]
+            length, top = normalized_length(context, queries), candidates.heaps.mine()
+            for selection in few:
+                for keys, indexes, values in resident.stacks(selection):
+                    found = exact.scan_rows(flattened(queries), flattened(values), keys, indexes, length, top)
+                    candidates.batches.append(found)
+        if selections:
+            self._scan_codes(context, selections, queries, candidates)
+
+    def _scan_codes(
+        self, context: Context, selections: list[Selection], queries: np.ndarray, candidates: Candidates
+    ) -> None:
         from tsindex.search.metrics import ivf_scan
 
-        # A flat query ties with all rows that have no flat channel. The scan looks for the others alone.
+        # A flat query normalises to zeros, and ties with all rows that have no flat channel. The scan looks for the
+        # others alone.
         thresholds = candidates.thresholds
         tie = math.sqrt(queries[0].size)
         below_tie = math.sqrt(queries[0].size - queries.shape[2] / 2)
         flat = []
-        if candidates.k and not candidates.max_count:
-            flat = [n for n, query in enumerate(queries) if _is_flat(context, query) and thresholds[n] > below_tie]
+        if candidates.k and not candidates.max_count and context.snapshot.settings.normalize:
+            zero_first = [query for query, first in enumerate(queries[:, 0, 0].tolist()) if first == 0]
+            flat = [query for query in zero_first if not queries[query].any() and thresholds[query] > below_tie]
         for query in flat:
             thresholds[query] = below_tie
         ivf_scan.scan(context, selections, queries, candidates, magnitudes=self.compares == "spectra")

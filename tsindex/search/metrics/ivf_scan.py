@@ -1,9 +1,10 @@
-"""The exact Euclidean scan of an inverted file.
+"""The Euclidean scan of an inverted file.
 
 1. The queries are projected into each segment, and the inverted lists of all segments are ordered by lower bound.
-2. A lone query scans its nearest lists at once. For a batch or a long scan, faiss gives rows with near DFT points.
-   Either way, the upper bounds of those rows seed the threshold.
-3. Threads take lists from that queue, and prune what lies beyond the threshold, which falls as they go.
+2. Each query's nearest lists are scanned first, and the upper bounds of their rows seed its threshold.
+3. The other lists are scanned, and what lies beyond the threshold is pruned. The threshold falls as they go.
+
+Threads divide a large batch by its queries, and otherwise take lists from one queue.
 """
 
 import math
@@ -13,47 +14,31 @@ from itertools import accumulate
 import numpy as np
 
 from tsindex.kernels import threads
-from tsindex.kernels.euclidean.probe_order import ProbeOrder, order_lists
+from tsindex.kernels.euclidean.probe_order import COLUMN, ProbeOrder, order_lists
 from tsindex.kernels.euclidean.quantizer import BLOCK_SIZE, FANOUT, LIST_SIZE
-from tsindex.kernels.euclidean.scan import DECODED, READ, scan_codes
-from tsindex.kernels.euclidean.slot_bounds import bound_slots, to_candidates
+from tsindex.kernels.euclidean.scan import PASSED, READ, scan_codes
 from tsindex.kernels.euclidean.views import WHOLE_NORM, append_view, new_views
-from tsindex.search.candidates import Candidates, new_top_k
+from tsindex.search.candidates import Candidates
 from tsindex.search.metrics.base import Context
 from tsindex.segments.cache import Priority
-from tsindex.segments.points import PointIndex, PointsSpec
 from tsindex.segments.quantized import QuantizedRows, QuantizedSpec
 from tsindex.segments.segment import Selection
 from tsindex.segments.snapshot import Snapshot
 
 CODE_COST = 0.03  # nanoseconds to compare one code with one query, as measured on a Zen 3
-FAISS_MIN_SLOTS = 4096  # a smaller segment is scanned in less time than a call to faiss takes
-FAISS_MIN_SHARE = 1 / 8  # of a segment's rows; faiss would find few that a narrower filter allows
-# Nanoseconds of scanning left for each segment, from which a lone query asks faiss. A call to faiss takes 40 µs, and
-# shorter scans of ECG, speech, walks and noise were all quicker without it.
-FAISS_MIN_COST = 800_000
-PROBES_PER_CANDIDATE = 1 / 64  # for `candidates=`: faiss then picks one in 16 of the points that it sees
+MIN_THREAD_QUERIES = 16  # a thread with fewer queries of its own would spend its time waiting for memory
+NEAR = 0.5  # a batch scans the lists whose bounds are within this share of the threshold before the others
 
 _spec = lru_cache(64)(QuantizedSpec)
-
-
-def _point_index(snapshot: Snapshot, selection: Selection, spec: QuantizedSpec, part: QuantizedRows) -> PointIndex:
-    def assemble() -> PointIndex:
-        points = snapshot.load(selection.unfiltered or selection, PointsSpec())[0]
-        points = points.take(part.first_positions(), axis=0)
-        if len(spec.channels) < points.shape[1]:
-            points = points.take(spec.channels, axis=1)
-        return PointIndex(spec.for_faiss(points.reshape(len(points), -1), snapshot.settings))
-
-    return snapshot.cache.get(selection.segment, ("faiss", spec.name), assemble, part.token, Priority.HIGH)
 
 
 class SegmentViews:
     """The quantised vectors of several selections, ready for one scan."""
 
     def __init__(self, snapshot: Snapshot, selections: list[Selection], spec: QuantizedSpec) -> None:
+        self.selections, self.spec = selections, spec
+        self.share = sum(each.count for each in selections) / sum(len(each.segment.keys) for each in selections)
         self.parts = [snapshot.part(selection, spec) for selection in selections]
-        self.shares = [selection.count / len(selection.segment.keys) for selection in selections]
         self.views, self.outliers = zip(*map(QuantizedRows.view, self.parts, selections), strict=True)
         self.for_kernels = new_views(self.views[0])
         for view in self.views[1:]:
@@ -62,17 +47,10 @@ class SegmentViews:
         # Of `ProbeOrder.list_bounds`: where each segment's columns start, and how many there are in all.
         *self.first_columns, self.columns = accumulate([0, *(len(p.vectors.list_boxes) * FANOUT for p in self.parts)])
         self.with_outliers = [segment for segment, keys in enumerate(self.outliers) if len(keys)]
-        self.query_cost = 0.0  # if nothing is pruned
-        self.faiss_segments: list[int] = []  # the segments that are worth a call to faiss
-        for segment, (selection, part, share) in enumerate(zip(selections, self.parts, self.shares, strict=True)):
-            self.query_cost += CODE_COST * part.vectors.codes.size * min(1, BLOCK_SIZE * share)
-            has_points = PointsSpec.name in selection.segment.stored_parts
-            if has_points and part.slots > FAISS_MIN_SLOTS and share > FAISS_MIN_SHARE:
-                self.faiss_segments.append(segment)
-        if self.query_cost / 2 > FAISS_MIN_COST * len(self.faiss_segments):
-            # Some lone query may ask faiss. The first one loads it, so that no later one stalls.
-            for segment in self.faiss_segments:
-                _point_index(snapshot, selections[segment], spec, self.parts[segment])
+        self.query_cost = sum(  # if nothing is pruned
+            CODE_COST * part.vectors.codes.size * min(1, BLOCK_SIZE * selection.count / len(selection.segment.keys))
+            for selection, part in zip(selections, self.parts, strict=True)
+        )
 
 
 def scan(
@@ -89,77 +67,43 @@ def scan(
     segments = snapshot.cache.get(
         snapshot.commit, (spec.name, *selections), lambda: SegmentViews(snapshot, selections, spec), priority=priority
     )
-    vectors = spec.vectors(queries)
+    counts = np.zeros((len(queries), 2), np.int64)
+    if candidates.max_count:
+        from tsindex.search.metrics import coarse
+
+        vectors = spec.vectors(queries)
+        order = _probe_order(segments, vectors, candidates)
+        blocks = coarse.choose_by_boxes(segments, order, candidates.k, candidates.max_count)
+        coarse.add_by_points(snapshot, segments, order, spec.query_points(queries, vectors, snapshot.settings))
+        cost = CODE_COST * segments.width * BLOCK_SIZE * blocks * len(queries)
+        _scan_queue(segments, order, threads.count_for(cost), candidates, counts)
+    elif len(queries) == 1:
+        _scan_lone_query(segments, _probe_order(segments, spec.vectors(queries), candidates), candidates, counts)
+    else:
+        workers = threads.count_for(segments.query_cost * len(queries))
+        shares = workers if len(queries) >= MIN_THREAD_QUERIES * workers else 1
+
+        def scan_share(span: slice) -> None:
+            some = candidates.of_queries(span)
+            order = _probe_order(segments, spec.vectors(queries[span]), some)
+            _scan_batch(segments, order, workers // shares, some, counts[span])
+            found = some.all()
+            found["query"] += span.start
+            candidates.batches.append(found)
+
+        threads.run(scan_share, threads.spans(len(queries), -(-len(queries) // shares)))
+    candidates.count_stage("boxes", counts[:, READ])
+    candidates.count_stage("codes", counts[:, PASSED])
+
+
+def _probe_order(segments: SegmentViews, vectors: np.ndarray, candidates: Candidates) -> ProbeOrder:
+    """Also lists the rows that have no codes."""
     order = ProbeOrder(*order_lists(segments.for_kernels, vectors, segments.width, segments.columns))
     for segment in segments.with_outliers:
         for query, norm in enumerate(order.norms[segment, :, WHOLE_NORM].tolist()):
             bound = segments.parts[segment].min_outlier_norm - norm  # the triangle inequality
             candidates.add(query, segments.outliers[segment], bound if 0 < bound < math.inf else 0.0)
-
-    def point_index(segment: int) -> PointIndex:
-        return _point_index(snapshot, selections[segment], spec, segments.parts[segment])
-
-    if candidates.max_count:
-        points = spec.query_points(queries, vectors, snapshot.settings)
-        for segment, part in enumerate(segments.parts):
-            if part.slots:
-                _take_coarse_candidates(segments, segment, point_index(segment), order, points, candidates)
-        return
-    counts = np.zeros((len(queries), 2), np.int64)
-    cost = _start_lone_query(segments, order, candidates, counts) if len(queries) == 1 else segments.query_cost
-    if order.next_list[0] < len(order.lists):
-        uses_faiss = candidates.k and (len(queries) > 1 or cost > FAISS_MIN_COST * len(segments.faiss_segments))
-        indexes = [(segment, point_index(segment)) for segment in segments.faiss_segments] if uses_faiss else []
-        seed_points = spec.query_points(queries, vectors, snapshot.settings) if indexes else None
-        workers = threads.count_for(cost * len(queries))
-
-        def work(worker: int) -> np.ndarray:
-            if seed_points is not None:
-                _seed(segments, indexes[worker::workers], order, seed_points, candidates)
-            return _scan_remaining_lists(segments, order, candidates)
-
-        counts += sum(threads.run(work, range(workers)))
-    candidates.count_stage("boxes", counts[:, READ])
-    candidates.count_stage("codes", counts[:, DECODED])
-
-
-def _take_coarse_candidates(
-    segments: SegmentViews,
-    segment: int,
-    point_index: PointIndex,
-    order: ProbeOrder,
-    points: np.ndarray,
-    candidates: Candidates,
-) -> None:
-    """List only what faiss finds near each query in one segment."""
-    share, slot_count = segments.shares[segment], segments.parts[segment].slots
-    wanted = min(candidates.max_count or 0, slot_count)
-    allowed = segments.views[segment].rows.allowed if share < 1 else None
-    first_column, lists = segments.first_columns[segment], len(segments.parts[segment].vectors.centroids)
-    own_lists = order.list_bounds[:, first_column : first_column + lists].argmin(axis=1)
-    slots = point_index.nearest(points, wanted, 2 + int(wanted * PROBES_PER_CANDIDATE / share), allowed, own_lists)
-    too_few = slots[:, -1] < 0  # the selected rows lie in other lists
-    if too_few.any():
-        slots[too_few] = point_index.nearest(points[too_few], wanted, slot_count, allowed)
-    candidates.count_stage("coarse", (slots >= 0).sum(axis=1))
-    top = candidates.heaps.mine()
-    bounds = bound_slots(segments.for_kernels, order, segment, slots, top)
-    candidates.batches.append(to_candidates(segments.for_kernels, bounds, top))
-
-
-def _seed(
-    segments: SegmentViews,
-    indexes: list[tuple[int, PointIndex]],
-    order: ProbeOrder,
-    points: np.ndarray,
-    candidates: Candidates,
-) -> None:
-    """Lower the thresholds by faiss's candidates. The heap is discarded, or the scan would count these rows twice."""
-    top = new_top_k(candidates.thresholds, candidates.k)
-    for segment, index in indexes:
-        count = min(int(candidates.k / segments.shares[segment]), segments.parts[segment].slots)
-        slots = index.nearest(points, count, 1 + 2 * count // LIST_SIZE)
-        bound_slots(segments.for_kernels, order, segment, slots, top)
+    return order
 
 
 def _scan_lists(
@@ -170,20 +114,46 @@ def _scan_lists(
     candidates.batches.append(scan_codes(segments.for_kernels, order, quota, candidates.heaps.mine(), counts))
 
 
-def _start_lone_query(segments: SegmentViews, order: ProbeOrder, candidates: Candidates, counts: np.ndarray) -> float:
-    """Scan the nearest lists, which are often all that is needed, and estimate the nanoseconds that the rest takes."""
+def _scan_queue(
+    segments: SegmentViews, order: ProbeOrder, workers: int, candidates: Candidates, counts: np.ndarray
+) -> None:
+    """Scan all lists that are left in the queue."""
+
+    def work(_: int) -> np.ndarray:
+        own_counts = np.zeros(counts.shape, np.int64)
+        while order.next_list[0] < len(order.lists):
+            threads.check_cancelled()
+            _scan_lists(segments, order, threads.TASK_COST, candidates, own_counts)
+        return own_counts
+
+    counts += sum(threads.run(work, range(workers)))
+
+
+def _scan_lone_query(segments: SegmentViews, order: ProbeOrder, candidates: Candidates, counts: np.ndarray) -> None:
+    """The nearest lists are often all that is needed, and tell how many threads the rest is worth."""
     _scan_lists(segments, order, threads.THREAD_COST / 4, candidates, counts)
     scanned, lists = order.next_list.item(), len(order.lists)
-    if scanned >= lists:
-        return 0.0
-    within = int(order.min_remaining_bound.searchsorted(candidates.thresholds[0], "right"))
-    return segments.query_cost * max(0, within - scanned) / lists / 2  # the threshold will fall further
+    if scanned < lists:
+        within = int(order.min_remaining_bound.searchsorted(candidates.thresholds[0], "right"))
+        cost = segments.query_cost * max(0, within - scanned) / lists / 2  # the threshold will fall further
+        candidates.heaps.share()
+        _scan_queue(segments, order, threads.count_for(cost), candidates, counts)
 
 
-def _scan_remaining_lists(segments: SegmentViews, order: ProbeOrder, candidates: Candidates) -> np.ndarray:
-    """One thread's share of the scan. Returns its counts."""
-    counts = np.zeros((len(candidates.thresholds), 2), np.int64)
-    while order.next_list[0] < len(order.lists):
-        threads.check_cancelled()
-        _scan_lists(segments, order, threads.TASK_COST, candidates, counts)
-    return counts
+def _scan_batch(
+    segments: SegmentViews, order: ProbeOrder, workers: int, candidates: Candidates, counts: np.ndarray
+) -> None:
+    """The queue has one order for all queries, so there are three passes: the nearest lists, near ones, the rest."""
+    bounds, unscanned = order.list_bounds, order.blocks
+
+    def scan_pass(wanted: np.ndarray) -> None:
+        blocks = unscanned * wanted
+        unscanned[:] -= blocks
+        _scan_queue(
+            segments, order._replace(blocks=blocks, next_list=np.zeros(1, np.int64)), workers, candidates, counts
+        )
+
+    if candidates.k and len(order.lists):
+        scan_pass(bounds <= bounds[:, order.lists[:, COLUMN]].min(axis=1, keepdims=True))
+        scan_pass(bounds <= NEAR * candidates.thresholds[:, None])
+    _scan_queue(segments, order, workers, candidates, counts)

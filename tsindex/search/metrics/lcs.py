@@ -1,8 +1,6 @@
 """The longest common subsequence (LCS) of words and symbols."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import islice
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -17,7 +15,6 @@ from tsindex.search.candidates import Candidates
 from tsindex.search.metrics import lcs_exact, word_scan
 from tsindex.search.metrics.base import Context, WordMetric
 from tsindex.segments.segment import Selection
-from tsindex.store.rows import Row
 
 if TYPE_CHECKING:
     from tsindex.search.windows.scanner import WindowScanner
@@ -35,25 +32,17 @@ class LCS(WordMetric):
         if self.over not in OVER:
             raise InputError(f"over must be 'max', 'mean' or 'min', not {self.over!r}")
 
-    def scan(self, context: Context, selections: list[Selection], queries: list, candidates: Candidates) -> None:
+    def check_sizes(self, context: Context, selections: list[Selection], queries: np.ndarray) -> None:
         word_scan.check_sizes(context, selections, queries, limits.TABLE_CELLS)
-        word_scan.scan(context, selections, queries, OVER.index(self.over), candidates)
 
-    def distances(self, context: Context, query: Symbols, rows: list[Row]) -> np.ndarray:
-        """For rows that the scan has left. Only as many are in memory as keep the threads busy."""
-        tasks, found = self._tasks(context, query, rows), []
-        while some := list(islice(tasks, 4 * threads.count())):
-            found += threads.run(lambda words: lcs_exact.distances(query, words, self.over), some)
-        return np.concatenate(found)
+    def scan(self, context: Context, selections: list[Selection], queries: np.ndarray, candidates: Candidates) -> None:
+        word_scan.scan(context, selections, queries.tolist(), OVER.index(self.over), candidates)
 
-    def _tasks(self, context: Context, query: Symbols, rows: list[Row]) -> Iterator[list[Symbols]]:
-        words, size = [], 0
-        for count, row in enumerate(rows, 1):
-            words.append(self.symbols_of(context, row))
-            size += len(words[-1])
-            if count == len(rows) or size >= min(TASK_SYMBOLS, TASK_CELLS // (len(query) + 1)):
-                yield words
-                words, size = [], 0
+    def between(self, query: Symbols, rows: np.ndarray) -> np.ndarray:
+        ends = np.cumsum(np.fromiter(map(len, rows), np.int64))
+        task_of = ends // max(1, min(TASK_SYMBOLS, TASK_CELLS // (len(query) + 1)))
+        tasks = np.split(rows, np.flatnonzero(np.diff(task_of)) + 1)
+        return np.concatenate(threads.run(lambda words: lcs_exact.distances(query, words.tolist(), self.over), tasks))
 
     def align(self, query: Symbols, match: Symbols) -> np.ndarray:
         return lcs_exact.aligned_pairs(query, match)

@@ -12,32 +12,32 @@ from rapidfuzz.distance import Levenshtein as edits
 from tsindex import limits
 from tsindex.kernels.lcs.bitparallel import COUNT
 from tsindex.represent.symbols import Numbering, Symbols
+from tsindex.search import rows
 from tsindex.search.candidates import Candidates
 from tsindex.search.metrics import word_scan
 from tsindex.search.metrics.base import Context, WordMetric
-from tsindex.search.query import ResultLimit
-from tsindex.search.rerank import rerank
 from tsindex.segments.segment import Selection
-from tsindex.store.rows import Row
 
 
 @dataclass(frozen=True)
 class Levenshtein(WordMetric):
     """The fewest insertions, deletions and substitutions that turn one sequence into the other."""
 
-    needs_derived = True
-
-    def scan(self, context: Context, selections: list[Selection], queries: list, candidates: Candidates) -> None:
+    def check_sizes(self, context: Context, selections: list[Selection], queries: np.ndarray) -> None:
         word_scan.check_sizes(context, selections, queries, limits.EDIT_CELLS)
+
+    def scan(self, context: Context, selections: list[Selection], queries: np.ndarray, candidates: Candidates) -> None:
+        source = rows.of_small_index(self, context) or rows.FetchedRows(self, context)
         counts = np.zeros(len(queries), np.int64)
         for number, query in enumerate(queries):
             threshold, k = candidates.thresholds[number], candidates.k
             if k and not candidates.max_count:
                 # The k rows with the least bounds give a threshold.
-                nearest = self._bounds(context, selections, query, k, threshold).by_query()[0][:k]
-                ranked, _ = rerank(self, context, query, nearest, ResultLimit(k, threshold))
-                if len(ranked) == k:
-                    threshold = candidates.thresholds[number] = ranked[-1][0]
+                nearest = self._bounds(context, selections, query, k, threshold).all()
+                keys = nearest["key"][np.argsort(nearest["bound"])[:k]]
+                if len(keys) == k:
+                    distances = source.distances(self, context, queries, np.full_like(keys, number), keys)
+                    threshold = candidates.thresholds[number] = min(threshold, distances.max())
             within = self._bounds(context, selections, query, candidates.max_count or 0, threshold)
             found = within.all()
             candidates.add(number, found["key"], found["bound"])
@@ -54,9 +54,8 @@ class Levenshtein(WordMetric):
             some["exact"] = False
         return found
 
-    def distances(self, context: Context, query: Symbols, rows: list[Row]) -> np.ndarray:
-        pairs = (_comparable(query, self.symbols_of(context, row)) for row in rows)
-        return np.array([edits.distance(*pair) for pair in pairs], np.float64)
+    def between(self, query: Symbols, rows: np.ndarray) -> np.ndarray:
+        return np.fromiter((edits.distance(*_comparable(query, word)) for word in rows), np.float64)
 
     def align(self, query: Symbols, match: Symbols) -> np.ndarray:
         """The symbols that a shortest series of edits leaves as they are."""

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from tsindex.errors import InputError
-from tsindex.kernels import series
+from tsindex.kernels.euclidean import exact
 from tsindex.matches import Query
 from tsindex.represent import fourier
-from tsindex.search.metrics.euclidean import Euclidean
+from tsindex.search.metrics.euclidean import Euclidean, flattened
 
 SCALE = 2.0**-64  # for values whose DFT overflows
 
@@ -20,15 +20,25 @@ class Spectrum(Euclidean):
     compares = "spectra"
     has_similarity = False
 
-    def between(self, query: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    def of_pairs(
+        self, queries: np.ndarray, rows: np.ndarray, query_of: np.ndarray, row_of: np.ndarray, length: int
+    ) -> np.ndarray:
+        (used_queries, query_of), (used_rows, row_of) = _used(query_of), _used(row_of)
         # numpy transforms rows in groups of up to 8, and may round the leftovers differently. Equal rows must tie.
-        stack = np.zeros((len(rows) // 8 * 8 + 8, *query.shape))
-        stack[: len(rows)], stack[-1] = rows, query
+        count = len(used_queries) + len(used_rows)
+        stack = np.zeros((count + -count % 8, *rows.shape[1:]))
+        np.concatenate([rows[used_rows], queries[used_queries]], out=stack[:count])
+        query_of = query_of + len(used_rows)
+
+        def measure(values: np.ndarray) -> np.ndarray:
+            magnitudes = flattened(fourier.magnitudes(values))
+            return exact.pair_distances(magnitudes, magnitudes, query_of, row_of, length)
+
         with np.errstate(over="ignore", invalid="ignore"):
-            distances = _to_last(stack)[: len(rows)]
+            distances = measure(stack)
             overflowed = ~np.isfinite(distances)
             if overflowed.any():
-                distances[overflowed] = _to_last(stack * SCALE)[: len(rows)][overflowed] / SCALE
+                distances[overflowed] = measure(stack * SCALE)[overflowed] / SCALE
         return distances
 
     def align(self, query: np.ndarray, match: np.ndarray) -> np.ndarray:
@@ -38,7 +48,7 @@ class Spectrum(Euclidean):
         return None
 
 
-def _to_last(stack: np.ndarray) -> np.ndarray:
-    """The distance of each of (rows, channels, time) to the last."""
-    magnitudes = fourier.magnitudes(stack).reshape(len(stack), -1)
-    return series.euclidean_rows(magnitudes[-1], magnitudes)
+def _used(indexes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """`np.unique` with its inverse, at a third of the fixed cost."""
+    used = np.flatnonzero(np.bincount(indexes))
+    return used, used.searchsorted(indexes)

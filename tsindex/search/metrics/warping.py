@@ -11,7 +11,6 @@ from tsindex.kernels.heap import TopK
 from tsindex.kernels.int16.dtw_cascade import Warping, dtw_cascade
 from tsindex.kernels.int16.lb_paa import lb_paa
 from tsindex.kernels.int16.series import SegmentScan
-from tsindex.search.candidates import Candidates
 from tsindex.search.metrics import dtw_exact, dtw_path
 from tsindex.search.metrics.base import Context
 from tsindex.search.metrics.dtw_exact import TableRule
@@ -42,10 +41,9 @@ class WarpingMetric(Int16Metric):
     def table_rule(self, query_length: int) -> TableRule:
         """The parameters for the exact table."""
 
-    def scan(self, context: Context, selections: list[Selection], queries: np.ndarray, candidates: Candidates) -> None:
+    def check_sizes(self, context: Context, selections: list[Selection], queries: np.ndarray) -> None:
         for selection in selections:
             self._check_sizes(context, selection, queries.shape[2])
-        super().scan(context, selections, queries, candidates)
 
     def _check_sizes(self, context: Context, selection: Selection, query_length: int) -> None:
         """Refuse before any work, whether or not a bound would have spared the table."""

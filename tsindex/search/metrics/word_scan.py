@@ -62,7 +62,7 @@ def _groups(queries: list[Symbols]) -> list[_Group]:
     return [_Group(numbers, queries) for numbers in groups]
 
 
-def check_sizes(context: Context, selections: list[Selection], queries: list[Symbols], max_cells: int) -> None:
+def check_sizes(context: Context, selections: list[Selection], queries: np.ndarray, max_cells: int) -> None:
     """Refuse before any work if some pair's table would be past a limit."""
     snapshot, channels = context
     query_length = max(map(len, queries))

@@ -1,0 +1,202 @@
+"""`kneighbors` and `distances`: answers as arrays, for many queries at once. Each runs on one file or one shard."""
+
+import math
+from collections.abc import Iterator
+from itertools import chain
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tsindex import limits, metrics
+from tsindex.errors import InputError
+from tsindex.filters import Filter
+from tsindex.kernels import threads
+from tsindex.kernels.ranking import START
+from tsindex.records import unmistakable
+from tsindex.search import nearest, query, rows
+from tsindex.search.candidates import Candidates
+from tsindex.search.metrics.base import Context, Metric
+from tsindex.search.nearest import QueryGroup
+from tsindex.search.query import ResultLimit
+from tsindex.search.rerank import rerank
+from tsindex.segments.segment import Selection
+from tsindex.segments.snapshot import Snapshot
+from tsindex.store import chunks
+from tsindex.store import rows as stored_rows
+from tsindex.validate.axes import oriented_stack
+from tsindex.validate.queries import each_query
+
+TILE_QUERIES, TILE_ROWS = 64, 512  # of one task of `distances`, whose rows then stay in the processor's cache
+
+Batch = tuple[Any, Context, np.ndarray]  # the rows of the answer that some queries fill, and their prepared values
+
+
+class Request(NamedTuple):
+    queries: Any  # as the user gave them, or None for the selected rows
+    axes: str | None
+    metric: Any
+    where: Filter | None
+
+
+class Neighbors(NamedTuple):
+    """Each array is (queries, k), by distance and then by key."""
+
+    distances: np.ndarray
+    keys: np.ndarray
+    ids: np.ndarray
+    unknown_fields: frozenset[str]  # the keys that the filter tests and no sequence has
+
+    def without(self, own_keys: np.ndarray) -> "Neighbors":
+        """With one column less: each query's own row or, where earlier copies of it fill all columns, the last."""
+        kept = self.keys != own_keys[:, None]
+        kept[kept.all(axis=1), -1:] = False
+        shape = len(kept), max(0, kept.shape[1] - 1)
+        distances, keys, ids = (array[kept].reshape(shape) for array in self[:3])
+        return Neighbors(distances, keys, ids, self.unknown_fields)
+
+
+class Distances(NamedTuple):
+    distances: np.ndarray  # (queries, sequences)
+    keys: np.ndarray  # of the columns, ascending
+    unknown_fields: frozenset[str]
+
+
+class _Queries:
+    """The queries of a request, checked."""
+
+    def __init__(self, snapshot: Snapshot, request: Request) -> None:
+        snapshot.cache.start_query()
+        given, axes, metric, where = request
+        settings = snapshot.settings
+        self.snapshot, self.selections = snapshot, snapshot.select(where)
+        self.selected = sum(selection.count for selection in self.selections)
+        self.own_keys = snapshot.keys(where)[0] if given is None else None
+        self.metric, self.groups = metrics.resolve(metric, settings.symbolic), []
+        if _is_plain_stack(given):
+            stack = oriented_stack(given, axes, settings.channels if settings.kind else None, "the array of queries")
+            channels = query.parse(stack[0], metric, settings, "query 0").channels
+            stack = stack.reshape(*stack.shape[:2], -1)
+            self.groups = [QueryGroup(range(len(stack)), channels, stack)]
+        elif given is not None:
+            items = each_query(given, axes, settings.channels if settings.kind else None)
+            self.groups = nearest.grouped(query.parse_many(items, metric, settings))
+        self.count = self.selected if given is None else sum(len(group.numbers) for group in self.groups)
+
+    def batches(self, k: int) -> Iterator[Batch]:
+        if not self.selected:
+            return
+        for group in self.groups:
+            context = Context(self.snapshot, group.channels)
+            for numbers, prepared in nearest.batches(self.metric, context, group, k):
+                yield np.asarray(numbers), context, prepared
+        if self.own_keys is not None:
+            context = Context(self.snapshot, tuple(range(self.snapshot.settings.channels)))
+            source = _source(self.metric, context, self.selected * k)
+            for keys, indexes, values in chain.from_iterable(map(source.stacks, self.selections)):
+                for span in threads.spans(len(keys), nearest.batch_size(k, values.size // len(values))):
+                    yield self.own_keys.searchsorted(keys[span]), context, values[indexes[span]]
+
+
+def _is_plain_stack(given: Any) -> bool:
+    """Whether the queries are an array of finite numbers, so that what holds for the first holds for all."""
+    is_stack = type(given) is np.ndarray and given.dtype.kind in "biuf" and given.ndim in (2, 3) and given.size > 0
+    return is_stack and bool(np.isfinite(given).all())
+
+
+def _source(metric: Metric, context: Context, matches: int) -> rows.RowSource:
+    return rows.for_many_matches(metric, context, matches) or rows.FetchedRows(metric, context)
+
+
+def check_size(queries: int, columns: int) -> None:
+    if queries * columns > limits.ARRAY_ENTRIES:
+        raise InputError(
+            f"the answer would have {queries:,} × {columns:,} entries, and the limit is {limits.ARRAY_ENTRIES:,}; "
+            "give the queries a part at a time, or ask for fewer neighbours"
+        )
+
+
+def kneighbors(snapshot: Snapshot, request: Request, k: int) -> Neighbors:
+    """With fewer than k columns if fewer rows qualify."""
+    queries = _Queries(snapshot, request)
+    metric, k = queries.metric, min(k + (request.queries is None), queries.selected)
+    check_size(queries.count, k)
+    distances = np.empty((queries.count, k))
+    keys, ids = np.empty(distances.shape, np.int64), np.empty(distances.shape, np.int64)
+    for numbers, context, prepared in queries.batches(k):
+        candidates = Candidates(len(prepared), k if k < queries.selected else 0, math.inf)
+        nearest.scan(metric, context, queries.selections, prepared, candidates)
+        source = _source(metric, context, distances.size)
+        matches, runs = rerank(metric, context, source, prepared, candidates, ResultLimit(k, math.inf))
+        best = runs[:, START, None] + np.arange(k)
+        distances[numbers], keys[numbers] = matches["bound"][best], matches["key"][best]
+        found = source.ids(keys[numbers])
+        ids = ids.astype(np.result_type(ids, found), copy=False)
+        ids[numbers] = found
+    neighbors = Neighbors(distances, keys, ids, snapshot.unknown_fields(request.where))
+    return neighbors if queries.own_keys is None else neighbors.without(queries.own_keys)
+
+
+def merge_neighbors(k: int, parts: list[Neighbors]) -> Neighbors:
+    distances, keys, ids = (np.hstack([part[field] for part in parts]) for field in range(3))
+    best = np.lexsort((keys, distances))[:, :k]
+    distances, keys, ids = (np.take_along_axis(array, best, axis=1) for array in (distances, keys, ids))
+    return Neighbors(distances, keys, ids, frozenset.intersection(*(part.unknown_fields for part in parts)))
+
+
+def distances(snapshot: Snapshot, request: Request) -> Distances:
+    queries = _Queries(snapshot, request)
+    check_size(queries.count, queries.selected)
+    keys, matrix = snapshot.keys(request.where)[0], np.empty((queries.count, queries.selected))
+    by_context: dict[Context, list[Batch]] = {}
+    for batch in queries.batches(1):
+        nearest.check_comparable(queries.metric, batch[1], queries.selections, batch[2])
+        by_context.setdefault(batch[1], []).append(batch)
+    for context, batches in by_context.items():
+        _fill(matrix, keys, queries.metric, context, queries.selections, batches)
+    return Distances(matrix, keys, snapshot.unknown_fields(request.where))
+
+
+def _fill(
+    matrix: np.ndarray,
+    keys: np.ndarray,
+    metric: Metric,
+    context: Context,
+    selections: list[Selection],
+    batches: list[Batch],
+) -> None:
+    """Set the distances of some queries, in one pass over the stored rows."""
+    query_tiles = [
+        (numbers[span], prepared[span])
+        for numbers, _, prepared in batches
+        for span in threads.spans(len(numbers), TILE_QUERIES)
+    ]
+
+    def fill_tile(task: tuple[np.ndarray, np.ndarray, rows.Stack]) -> None:
+        numbers, prepared, (row_keys, indexes, values) = task
+        query_of, row_of = np.repeat(np.arange(len(numbers)), len(indexes)), np.tile(indexes, len(numbers))
+        found = metric.pair_distances(context, prepared, values, query_of, row_of).reshape(len(numbers), -1)
+        columns = keys.searchsorted(row_keys)
+        if (np.diff(columns) == 1).all():
+            matrix[numbers, columns[0] : columns[-1] + 1] = found
+        else:
+            matrix[numbers[:, None], columns] = found
+
+    source = _source(metric, context, 0)
+    for row_keys, indexes, values in chain.from_iterable(map(source.stacks, selections)):
+        row_tiles = [rows.Stack(row_keys[s], indexes[s], values) for s in threads.spans(len(indexes), TILE_ROWS)]
+        threads.run(fill_tile, [(*some, tile) for tile in row_tiles for some in query_tiles])
+
+
+def merge_distances(parts: list[Distances]) -> Distances:
+    keys = np.sort(np.concatenate([part.keys for part in parts]))
+    check_size(len(parts[0].distances), len(keys))
+    matrix = np.empty((len(parts[0].distances), len(keys)))
+    for part in parts:
+        matrix[:, keys.searchsorted(part.keys)] = part.distances
+    return Distances(matrix, keys, frozenset.intersection(*(part.unknown_fields for part in parts)))
+
+
+def stored_values(snapshot: Snapshot, where: Filter | None) -> list[tuple[int, Any]]:
+    """The key and the values of each selected row, to be the queries of all shards."""
+    selected = chain.from_iterable(stored_rows.scan(snapshot.connection, *snapshot.keys(where)))
+    return [(row.key, unmistakable(chunks.read_values(snapshot.connection, row))) for row in selected]

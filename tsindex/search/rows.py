@@ -1,0 +1,228 @@
+"""The stored rows as a metric compares them: read from the file as they are needed, or resident in memory."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tsindex.kernels import threads
+from tsindex.records import Id
+from tsindex.search.metrics.base import Context, Metric, groups_of
+from tsindex.segments.segment import Selection
+from tsindex.segments.snapshot import Snapshot
+from tsindex.store import rows as stored_rows
+from tsindex.store.rows import Row
+
+MAX_SMALL_BYTES = 64 << 20  # an index whose resident rows take less is *small*; 15,000 rows of 256 load in 50 ms
+ROW_OVERHEAD_BYTES = 400  # what Python adds to a row
+MAX_FETCH = 512  # rows at a time
+MAX_HELD_BYTES = 2 << 20  # of values for each of up to 32 queries, after which fetched rows are kept without them
+
+
+class Stack(NamedTuple):
+    """Selected rows of one shape."""
+
+    keys: np.ndarray  # int64
+    indexes: np.ndarray  # int64: where each lies in `values`
+    values: np.ndarray  # from `Metric.compared`
+
+
+def id_array(ids: list[Id]) -> np.ndarray:
+    """int64 if that holds all of them, and else objects."""
+    fits = all(type(id) is int and id.bit_length() < 64 for id in ids)
+    return np.array(ids, np.int64 if fits else object)
+
+
+class RowSource(ABC):
+    """Only a source that `is_resident` may be used from several threads."""
+
+    is_resident = False
+
+    @abstractmethod
+    def stacks(self, selection: Selection) -> Iterable[Stack]:
+        """All rows of a selection."""
+
+    @abstractmethod
+    def distances(
+        self, metric: Metric, context: Context, queries: Any, query_of: np.ndarray, keys: np.ndarray
+    ) -> np.ndarray:
+        """For each pair, the exact distance from `queries[query_of[pair]]` to the row with `keys[pair]`."""
+
+    @abstractmethod
+    def rows(self, keys: np.ndarray) -> list[Row]:
+        """The rows with these keys, perhaps without their values."""
+
+    @abstractmethod
+    def ids(self, keys: np.ndarray) -> np.ndarray:
+        """The `id_array` of these keys."""
+
+
+class FetchedRows(RowSource):
+    """Rows from the file. It keeps those that it has measured, so it serves one batch of queries."""
+
+    def __init__(self, metric: Metric, context: Context, queries: int = 0) -> None:
+        """`queries` is the number of answers that will show the values of their matches."""
+        self._metric, self._context = metric, context
+        self._held: dict[int, Row] = {}
+        self._room = MAX_HELD_BYTES * min(queries, 32)
+
+    def stacks(self, selection: Selection) -> Iterator[Stack]:
+        for batch in _batches(self._metric, self._context.snapshot, selection):
+            keys = np.array([row.key for row in batch])
+            for indexes, values in self._metric.compared(self._context, batch):
+                yield Stack(keys[indexes], np.arange(len(values)), values)
+
+    def _fetch(self, keys: list[int], derived: bool) -> list[Row]:
+        kept = fetched = stored_rows.fetch(self._context.snapshot.connection, keys, derived)
+        self._room -= sum([len(row.data or "") for row in fetched])
+        if self._room < 0:
+            kept = [Row(*row[:8], None, None, 0, None, None, 0) for row in fetched]
+        self._held.update(zip(keys, kept, strict=True))
+        return fetched
+
+    def distances(
+        self, metric: Metric, context: Context, queries: Any, query_of: np.ndarray, keys: np.ndarray
+    ) -> np.ndarray:
+        distances = np.empty(len(keys))
+        for span in threads.spans(len(keys), MAX_FETCH):
+            for pairs, values in metric.compared(context, self._fetch(keys[span].tolist(), metric.needs_derived)):
+                row_of = np.arange(len(values))
+                distances[span][pairs] = metric.pair_distances(context, queries, values, query_of[span][pairs], row_of)
+        return distances
+
+    def rows(self, keys: np.ndarray) -> list[Row]:
+        wanted, held = keys.tolist(), self._held
+        if missing := [key for key in wanted if key not in held]:
+            for span in threads.spans(len(missing), MAX_FETCH):
+                self._fetch(missing[span], False)
+        return [held[key] for key in wanted]
+
+    def ids(self, keys: np.ndarray) -> np.ndarray:
+        distinct, inverse = np.unique(keys, return_inverse=True)
+        return id_array([row.id for row in self.rows(distinct)])[inverse]
+
+
+def _batches(metric: Metric, snapshot: Snapshot, selection: Selection) -> Iterator[list[Row]]:
+    longest = max(selection.length_range()[1], snapshot.settings.length or 0) * snapshot.settings.channels
+    return stored_rows.scan(snapshot.connection, selection.keys(), longest, metric.needs_derived)
+
+
+class _RowObjects(NamedTuple):
+    rows: list[Row]
+    memory_bytes: int
+
+
+class _SegmentRows:
+    """The rows of a segment that were live when it was read. `ids` and `kept` follow `keys`."""
+
+    def __init__(self, metric: Metric, context: Context, live: Selection, keep_rows: bool) -> None:
+        self.keys, ids, rows = live.keys(), [], []
+        by_shape: dict[tuple, list[tuple[np.ndarray, np.ndarray]]] = {}
+        for batch in _batches(metric, context.snapshot, live):
+            keys = self.keys[len(ids) :][: len(batch)]
+            for indexes, values in metric.compared(context, batch):
+                by_shape.setdefault(values.shape[1:], []).append((keys[indexes], values))
+            ids += [row.id for row in batch]
+            rows += batch if keep_rows else []
+        self.ids = id_array(ids)
+        size = sum([ROW_OVERHEAD_BYTES + len(row.data or "") + len(row.meta_json or "") for row in rows])
+        self.kept = _RowObjects(rows, size)
+        joined = (map(np.concatenate, zip(*pieces, strict=True)) for pieces in by_shape.values())
+        self.stacks = [Stack(keys, np.arange(len(keys)), values) for keys, values in joined]
+
+    def selected_stacks(self, selection: Selection) -> list[Stack]:
+        if selection.mask is None:
+            return self.stacks
+        stacks = []
+        for keys, _, values in self.stacks:
+            indexes = np.flatnonzero(selection.mask[selection.segment.keys.searchsorted(keys)])
+            stacks += [Stack(keys[indexes], indexes, values)] if len(indexes) else []
+        return stacks
+
+
+class ResidentRows(RowSource):
+    """All rows of a commit, in float64 or as symbols. A write leaves those of unchanged segments in the cache."""
+
+    is_resident = True
+
+    def __init__(self, metric: Metric, context: Context, keep_rows: bool) -> None:
+        snapshot = context.snapshot
+        self._segments = {}
+        self._values: list[np.ndarray] = []
+        columns = []  # of each stack: the keys, its number, the indexes in it, the ids and the rows
+        for selection in snapshot.select():
+            own = self._segments[selection.segment] = _segment_rows(metric, context, selection, keep_rows)
+            rows = np.fromiter(own.kept.rows, object)
+            for keys, indexes, values in own.selected_stacks(selection):
+                at = own.keys.searchsorted(keys)
+                numbers = np.full_like(keys, len(self._values))
+                columns.append((keys, numbers, indexes, own.ids[at], rows[at] if keep_rows else at))
+                self._values.append(values)
+        joined = [np.concatenate(column) for column in zip(*columns, strict=True)]
+        order = np.argsort(joined[0])
+        self._keys, self._stack_of, self._index_of, self._ids, self._rows = (column[order] for column in joined)
+
+    def stacks(self, selection: Selection) -> list[Stack]:
+        return self._segments[selection.segment].selected_stacks(selection)
+
+    def distances(
+        self, metric: Metric, context: Context, queries: Any, query_of: np.ndarray, keys: np.ndarray
+    ) -> np.ndarray:
+        at = self._keys.searchsorted(keys)
+        if len(self._values) == 1:
+            return metric.pair_distances(context, queries, self._values[0], query_of, self._index_of[at])
+        distances = np.empty(len(keys))
+        for number, pairs in groups_of(self._stack_of[at]):
+            row_of = self._index_of[at[pairs]]
+            distances[pairs] = metric.pair_distances(context, queries, self._values[number], query_of[pairs], row_of)
+        return distances
+
+    def rows(self, keys: np.ndarray) -> list[Row]:
+        return self._rows[self._keys.searchsorted(keys)].tolist()
+
+    def ids(self, keys: np.ndarray) -> np.ndarray:
+        return self._ids[self._keys.searchsorted(keys)]
+
+
+def _cache_key(metric: Metric, context: Context, keep_rows: bool) -> tuple:
+    return "rows", metric.compares == "words", metric.drops_padding, context.channels, keep_rows
+
+
+def _segment_rows(metric: Metric, context: Context, selection: Selection, keep_rows: bool) -> _SegmentRows:
+    live = selection.unfiltered or selection
+    read = partial(_SegmentRows, metric, context, live, keep_rows)
+    own = context.snapshot.cache.get(live.segment, _cache_key(metric, context, keep_rows), read)
+    return own if len(own.keys) >= live.count else read()  # it was read for a later commit
+
+
+def _value_bytes(context: Context) -> int:
+    """Of all rows in float64. Symbols take no more."""
+    snapshot, channels = context
+    if snapshot.settings.length:
+        return 8 * len(channels) * snapshot.settings.length * snapshot.count
+    return 8 * len(channels) * sum(int(selection.lengths().sum()) for selection in snapshot.select())
+
+
+def of_small_index(metric: Metric, context: Context) -> ResidentRows | None:
+    """The resident rows, if the index is small."""
+    snapshot = context.snapshot
+    if ROW_OVERHEAD_BYTES * snapshot.count > MAX_SMALL_BYTES:
+        return None
+
+    def load() -> ResidentRows | bool:
+        size = snapshot.connection.size() + ROW_OVERHEAD_BYTES * snapshot.count + _value_bytes(context)
+        return size <= min(MAX_SMALL_BYTES, snapshot.cache.budget / 4) and ResidentRows(metric, context, True)
+
+    return snapshot.cache.get(snapshot.commit, _cache_key(metric, context, True), load) or None
+
+
+def for_many_matches(metric: Metric, context: Context, matches: int) -> ResidentRows | None:
+    """Resident rows that give ids but no Rows, if they fit the cache and fetching so many would take longer."""
+    if small := of_small_index(metric, context):
+        return small
+    snapshot, key = context.snapshot, _cache_key(metric, context, False)
+    if 2 * matches < snapshot.count or 2 * _value_bytes(context) > snapshot.cache.budget:
+        return snapshot.cache.peek(snapshot.commit, key)
+    return snapshot.cache.get(snapshot.commit, key, lambda: ResidentRows(metric, context, False))
