@@ -44,7 +44,7 @@ _MODULES = {
 
 
 def __getattr__(name: str) -> Any:
-    if name in ("cluster", "formats", "limits", "metrics", "plot", "represent"):
+    if name in ("cluster", "formats", "limits", "metrics", "plot", "represent", "sklearn"):
         return import_module(f"tsindex.{name}")
     for module, names in _MODULES.items():
         if name in names:

@@ -3,6 +3,7 @@
 import os
 import re
 import sys
+import warnings
 import weakref
 from collections.abc import Iterator
 from contextlib import suppress
@@ -11,10 +12,11 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
-from tsindex import filters, operations
+from tsindex import filters, limits, operations
 from tsindex.backend import MANIFEST_FILE, Backend, LocalBackend, NewData, OpenOptions
 from tsindex.errors import InputError, StorageError, argument, real_number, shown, whole_number
 from tsindex.matches import Match, Matches
+from tsindex.metrics import MetricName
 from tsindex.records import Id, Record
 from tsindex.search import answers
 from tsindex.search.query import ResultLimit
@@ -40,6 +42,12 @@ Where = dict[str, Any] | None
 
 def _parsed(where: Where) -> filters.Filter | None:
     return None if where is None else filters.parse(where)
+
+
+def _warn_of(unknown_fields: frozenset[str]) -> None:
+    """For an answer that has no `note`."""
+    if unknown_fields:
+        warnings.warn(filters.describe_unknown(unknown_fields), stacklevel=3)
 
 
 def _close_quietly(backend: Backend) -> None:
@@ -238,7 +246,7 @@ class Index:
         query: Any,
         k: int | None = 10,
         *,
-        metric: "Metric | str | None" = None,
+        metric: "Metric | MetricName | None" = None,
         max_distance: float | None = None,
         where: Where = None,
         candidates: int | None = None,
@@ -253,7 +261,7 @@ class Index:
         queries: Any,
         k: int | None = 10,
         *,
-        metric: "Metric | str | None" = None,
+        metric: "Metric | MetricName | None" = None,
         max_distance: float | None = None,
         where: Where = None,
         candidates: int | None = None,
@@ -266,12 +274,68 @@ class Index:
         arguments = queries, axes, metric, limit, _parsed(where), candidates
         return answers.with_notes(self._backend.read(partial(answers.merge, limit), operations.search, *arguments))
 
+    def kneighbors(
+        self,
+        queries: Any = None,
+        k: int = 10,
+        *,
+        metric: "Metric | MetricName | None" = None,
+        where: Where = None,
+        axes: str | None = None,
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The distances and the ids that `search_many` gives, as two arrays of (queries, k).
+
+        Without `queries`, the rows are those of `ids(where)`, and none is its own neighbour. `metric`, `where` and
+        `axes` are as for `search_many`. There are fewer than `k` columns if fewer sequences qualify.
+        """
+        from tsindex.search import arrays
+
+        k = whole_number("k", k, 1, limits.K)
+        request, own_keys = self._request(queries, axes, metric, where)
+        k += own_keys is not None
+        found = self._backend.read(partial(arrays.merge_neighbors, k), arrays.kneighbors, request, k)
+        found = found if own_keys is None else found.without(own_keys)
+        _warn_of(found.unknown_fields)
+        return found.distances, found.ids
+
+    def distances(
+        self,
+        queries: Any = None,
+        *,
+        metric: "Metric | MetricName | None" = None,
+        where: Where = None,
+        axes: str | None = None,
+    ) -> np.ndarray:
+        """Every distance, as (queries, sequences). The columns are those of `ids(where)`.
+
+        So are the rows, without `queries`. `metric`, `where` and `axes` are as for `search_many`.
+        """
+        from tsindex.search import arrays
+
+        request, _ = self._request(queries, axes, metric, where)
+        found = self._backend.read(arrays.merge_distances, arrays.distances, request)
+        _warn_of(found.unknown_fields)
+        return found.distances
+
+    def _request(self, queries: Any, axes: str | None, metric: Any, where: Where) -> tuple[Any, np.ndarray | None]:
+        """One file reads its own rows as queries. Shards are sent those of all, whose keys are returned too."""
+        from tsindex.search import arrays
+
+        request = arrays.Request(
+            list(queries) if isinstance(queries, Iterator) else queries, axes, metric, _parsed(where)
+        )
+        if queries is not None or isinstance(self._backend, LocalBackend):
+            return request, None
+        stored = self._backend.read(operations.merge_ids, arrays.stored_values, request.where)
+        keys = np.array([key for key, _ in stored], np.int64)
+        return request._replace(queries=[values for _, values in stored], axes=None), keys
+
     def find(
         self,
         query: Any,
         k: int | None = 10,
         *,
-        metric: "Metric | str | None" = None,
+        metric: "Metric | MetricName | None" = None,
         max_distance: float | None = None,
         where: Where = None,
         since: Any = None,
@@ -311,7 +375,7 @@ class Index:
         queries: Any,
         k: int | None = 10,
         *,
-        metric: "Metric | str | None" = None,
+        metric: "Metric | MetricName | None" = None,
         max_distance: float | None = None,
         where: Where = None,
         since: Any = None,

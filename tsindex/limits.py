@@ -7,6 +7,7 @@ GRID_POINTS = 500_000_000  # that the grids of one `find` may add to the stored 
 STRETCH = 10  # the greatest factor of `stretch=`, either way
 CHANNELS = 4096
 K = 100_000_000
+ARRAY_ENTRIES = 1 << 31  # in the answer of `kneighbors` or `distances`
 ID_CHARACTERS = 4096
 META_BYTES = 1 << 20  # of one sequence's metadata, as JSON
 META_DEPTH = 32

@@ -23,7 +23,7 @@ COMMANDS = {
     "discords": "discovery", "profile": "discovery", "grep": "inspect", "get": "get",
     "export": "inspect", "delete": "write", "info": "inspect", "check": "inspect", "backup": "write",
     "compact": "write", "reindex": "write", "list": "describe", "plot": "plot",
-    "update": "write", "trim": "write",
+    "update": "write", "trim": "write", "kneighbors": "arrays", "distances": "arrays", "compile": "compile",
 }  # fmt: skip
 
 _SECTIONS = ["Arguments", "Options", *GROUPS]

@@ -23,7 +23,6 @@ class Commit:
         self.documents, self.file_signature = documents, connection.file_signature
         self.meta = meta.read_meta(connection, documents)
         self.manifest = meta.read_manifest(connection, documents)
-        self.rows_fetched = 0
         self.live: dict[int, Selection] = {}  # by segment number, as far as they are loaded
         self._selections: list[Selection] | None = None
 

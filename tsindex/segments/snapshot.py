@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable, Iterator
 from functools import reduce
 from itertools import chain
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -14,21 +14,14 @@ from tsindex.records import Id
 from tsindex.segments.cache import Cache, Priority, Value
 from tsindex.segments.fields import Fields, FieldsSpec, FilterEvaluator, IdsSpec
 from tsindex.segments.parts import Part, PartSpec, SegmentRows, build
-from tsindex.segments.reader import ROWS, Commit
+from tsindex.segments.reader import Commit
 from tsindex.segments.segment import Selection
 from tsindex.store import codec, parts, rows
 from tsindex.store.connection import Connection
 from tsindex.store.ids import keys_of
 from tsindex.store.rows import Row
 
-MAX_CACHED_INDEX_BYTES = 32 << 20  # all rows of a smaller index are cached, once a third as many have been fetched
-ROW_OVERHEAD_BYTES = 400  # what Python adds to a row
 PART_BYTES_PER_VALUE = 3  # the largest part, which is the int16 series, takes a little less
-
-
-class _AllRows(NamedTuple):
-    by_key: dict[int, Row]
-    memory_bytes: int
 
 
 class Snapshot:
@@ -136,22 +129,6 @@ class Snapshot:
             group.append(selection)
             size += own
         yield group
-
-    def rows(self, keys: list[int]) -> list[Row]:
-        """Rows without their words and points."""
-        commit, connection = self.commit, self.connection
-        cached = self.cache.peek(commit, ROWS)
-        if cached:
-            return [cached.by_key[key] for key in keys]
-        before = commit.rows_fetched
-        commit.rows_fetched += len(keys)
-        if 3 * before <= self.count < 3 * commit.rows_fetched:
-            size = connection.size() + ROW_OVERHEAD_BYTES * self.count
-            if size < min(MAX_CACHED_INDEX_BYTES, self.cache.budget):
-                every = self.keys()[0].tolist()
-                by_key = dict(zip(every, rows.fetch(connection, every), strict=True))
-                self.cache.get(commit, ROWS, lambda: _AllRows(by_key, size), priority=Priority.LOW)
-        return rows.fetch(connection, keys)
 
     def keys(self, where: Filter | None = None) -> tuple[np.ndarray, int]:
         """The keys that pass a filter, ascending, and the most values that one of them holds."""
