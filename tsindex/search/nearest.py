@@ -13,12 +13,11 @@ from tsindex.search.candidates import Candidates
 from tsindex.search.metrics.base import Context, Metric
 from tsindex.search.query import ResultLimit
 from tsindex.search.rerank import rerank
-from tsindex.search.rows import FetchedRows, of_small_index
+from tsindex.search.rows import FetchedRows, Label, label_of, of_small_index
 from tsindex.segments.segment import Selection
 from tsindex.segments.snapshot import Snapshot
 from tsindex.settings import RESAMPLING
 from tsindex.store import chunks, codec, rows
-from tsindex.store.rows import Row
 
 BATCH_PER_THREAD = 256  # queries that are scanned together
 MAX_BATCH_MATCHES = 1 << 22  # and the most matches between them
@@ -92,32 +91,32 @@ def search(
             matches, runs = rerank(metric, context, source, prepared, candidates, limit)
             distances, keys = matches["bound"], matches["key"]
             for query, (start, stop, measured) in enumerate(runs.tolist()):
-                hits = _as_hits(snapshot, distances[start:stop].tolist(), source.rows(keys[start:stop]))
+                hits = _as_hits(snapshot, distances[start:stop].tolist(), source.labels(keys[start:stop]))
                 stages = {stage: min(selected, counts.item(query)) for stage, counts in candidates.stages.items()}
                 stages = {**stats, **stages, "reranked": max(measured, len(hits)), "returned": len(hits)}
                 answers[numbers[query]] = Matches(hits, queries[numbers[query]], stages, exact)
     return answers
 
 
-def _as_hits(snapshot: Snapshot, distances: list[float], matched: list[Row]) -> list[Hit]:
+def _as_hits(snapshot: Snapshot, distances: list[float], labels: list[Label]) -> list[Hit]:
+    """The leading ones have their values, up to the first that is too long to show."""
     hits: list[Hit] = []
-    excerpts = EXCERPTS
-    for distance, row in zip(distances, matched, strict=True):
-        excerpt = None
-        if len(hits) < excerpts:
-            data = row.data or _packed_values(snapshot, row.key)
-            excerpt = data and (data, row.dtype, row.channels or 1)
-            excerpts = excerpts if data else 0
-        hits.append((distance, row.key, None, row.id, row.meta_json, excerpt))
+    for distance, label in zip(distances[:EXCERPTS], labels, strict=False):
+        if label[4] is None and (label := _with_values(snapshot, label))[4] is None:
+            break
+        hits.append((distance, *label))
+    if (count := len(hits)) < len(labels):
+        hits += [
+            (distance, *label[:4], None) for distance, label in zip(distances[count:], labels[count:], strict=True)
+        ]
     return hits
 
 
-def _packed_values(snapshot: Snapshot, key: int) -> bytes | None:
-    """None for a sequence that is too long to show."""
-    [row] = rows.fetch(snapshot.connection, [key])
-    if row.data is not None or row.length * (row.channels or 1) > MAX_EXCERPT_VALUES:
-        return row.data
-    return codec.pack(chunks.read_values(snapshot.connection, row))
+def _with_values(snapshot: Snapshot, label: Label) -> Label:
+    [row] = rows.fetch(snapshot.connection, [label[0]])
+    if row.data is None and row.length * (row.channels or 1) <= MAX_EXCERPT_VALUES:
+        row = row._replace(data=codec.pack(chunks.read_values(snapshot.connection, row)))
+    return label_of(row)
 
 
 def _check_lengths(snapshot: Snapshot, selections: list[Selection], length: int) -> None:

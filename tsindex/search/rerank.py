@@ -11,7 +11,7 @@ from tsindex.search.metrics.base import Context, Metric
 from tsindex.search.query import ResultLimit
 from tsindex.search.rows import RowSource
 
-SPARE_ROWS = 4  # measured beyond k at first, which mostly saves a second round
+SPARE_ROWS = 3  # measured beyond k in a lone query's first round, which mostly saves a second
 CANDIDATE_COST = 200  # nanoseconds to sort and measure one in memory
 _ALL = 1 << 62
 
@@ -31,7 +31,7 @@ def rerank(
     limits = limit.k or _ALL, limit.max_distance, min(candidates.max_count or _ALL, _ALL)
 
     def settle(some_runs: np.ndarray) -> None:
-        size = limits[0] + SPARE_ROWS
+        size = limits[0] + (SPARE_ROWS if len(runs) == 1 else 0)
         while (chosen := choose_next(found, some_runs, *limits, size)).size:
             threads.check_cancelled()
             indexes = chosen[0]

@@ -21,6 +21,15 @@ MAX_FETCH = 512  # rows at a time
 MAX_HELD_BYTES = 2 << 20  # of values for each of up to 32 queries, after which fetched rows are kept without them
 
 
+# A Hit without its distance: the key, None, the id, the metadata, and the stored values if they are at hand.
+Label = tuple[int, None, Id, str | None, tuple | None]
+
+
+def label_of(row: Row, with_values: bool = True) -> Label:
+    values = (row.data, row.dtype, row.channels or 1) if with_values and row.data else None
+    return row.key, None, row.id, row.meta_json, values
+
+
 class Stack(NamedTuple):
     """Selected rows of one shape."""
 
@@ -51,8 +60,8 @@ class RowSource(ABC):
         """For each pair, the exact distance from `queries[query_of[pair]]` to the row with `keys[pair]`."""
 
     @abstractmethod
-    def rows(self, keys: np.ndarray) -> list[Row]:
-        """The rows with these keys, perhaps without their values."""
+    def labels(self, keys: np.ndarray) -> list[Label]:
+        """Of the rows with these keys."""
 
     @abstractmethod
     def ids(self, keys: np.ndarray) -> np.ndarray:
@@ -65,7 +74,7 @@ class FetchedRows(RowSource):
     def __init__(self, metric: Metric, context: Context, queries: int = 0) -> None:
         """`queries` is the number of answers that will show the values of their matches."""
         self._metric, self._context = metric, context
-        self._held: dict[int, Row] = {}
+        self._held: dict[int, Label] = {}
         self._room = MAX_HELD_BYTES * min(queries, 32)
 
     def stacks(self, selection: Selection) -> Iterator[Stack]:
@@ -75,11 +84,9 @@ class FetchedRows(RowSource):
                 yield Stack(keys[indexes], np.arange(len(values)), values)
 
     def _fetch(self, keys: list[int], derived: bool) -> list[Row]:
-        kept = fetched = stored_rows.fetch(self._context.snapshot.connection, keys, derived)
+        fetched = stored_rows.fetch(self._context.snapshot.connection, keys, derived)
         self._room -= sum([len(row.data or "") for row in fetched])
-        if self._room < 0:
-            kept = [Row(*row[:8], None, None, 0, None, None, 0) for row in fetched]
-        self._held.update(zip(keys, kept, strict=True))
+        self._held |= {row.key: label_of(row, self._room >= 0) for row in fetched}
         return fetched
 
     def distances(
@@ -92,7 +99,7 @@ class FetchedRows(RowSource):
                 distances[span][pairs] = metric.pair_distances(context, queries, values, query_of[span][pairs], row_of)
         return distances
 
-    def rows(self, keys: np.ndarray) -> list[Row]:
+    def labels(self, keys: np.ndarray) -> list[Label]:
         wanted, held = keys.tolist(), self._held
         if missing := [key for key in wanted if key not in held]:
             for span in threads.spans(len(missing), MAX_FETCH):
@@ -101,7 +108,7 @@ class FetchedRows(RowSource):
 
     def ids(self, keys: np.ndarray) -> np.ndarray:
         distinct, inverse = np.unique(keys, return_inverse=True)
-        return id_array([row.id for row in self.rows(distinct)])[inverse]
+        return id_array([label[2] for label in self.labels(distinct)])[inverse]
 
 
 def _batches(metric: Metric, snapshot: Snapshot, selection: Selection) -> Iterator[list[Row]]:
@@ -109,26 +116,28 @@ def _batches(metric: Metric, snapshot: Snapshot, selection: Selection) -> Iterat
     return stored_rows.scan(snapshot.connection, selection.keys(), longest, metric.needs_derived)
 
 
-class _RowObjects(NamedTuple):
-    rows: list[Row]
+class _Labels(NamedTuple):
+    items: np.ndarray  # of objects
     memory_bytes: int
 
 
 class _SegmentRows:
-    """The rows of a segment that were live when it was read. `ids` and `kept` follow `keys`."""
+    """The rows of a segment that were live when it was read. `ids` and `labels` follow `keys`."""
 
-    def __init__(self, metric: Metric, context: Context, live: Selection, keep_rows: bool) -> None:
-        self.keys, ids, rows = live.keys(), [], []
+    def __init__(self, metric: Metric, context: Context, live: Selection, with_labels: bool) -> None:
+        self.keys = live.keys()
+        ids: list[Id] = []
+        rows: list[Row] = []
         by_shape: dict[tuple, list[tuple[np.ndarray, np.ndarray]]] = {}
         for batch in _batches(metric, context.snapshot, live):
             keys = self.keys[len(ids) :][: len(batch)]
             for indexes, values in metric.compared(context, batch):
                 by_shape.setdefault(values.shape[1:], []).append((keys[indexes], values))
             ids += [row.id for row in batch]
-            rows += batch if keep_rows else []
+            rows += batch if with_labels else []
         self.ids = id_array(ids)
         size = sum([ROW_OVERHEAD_BYTES + len(row.data or "") + len(row.meta_json or "") for row in rows])
-        self.kept = _RowObjects(rows, size)
+        self.labels = _Labels(np.fromiter(map(label_of, rows), object), size)
         joined = (map(np.concatenate, zip(*pieces, strict=True)) for pieces in by_shape.values())
         self.stacks = [Stack(keys, np.arange(len(keys)), values) for keys, values in joined]
 
@@ -147,22 +156,21 @@ class ResidentRows(RowSource):
 
     is_resident = True
 
-    def __init__(self, metric: Metric, context: Context, keep_rows: bool) -> None:
+    def __init__(self, metric: Metric, context: Context, with_labels: bool) -> None:
         snapshot = context.snapshot
         self._segments = {}
         self._values: list[np.ndarray] = []
-        columns = []  # of each stack: the keys, its number, the indexes in it, the ids and the rows
+        columns = []  # of each stack: the keys, its number, the indexes in it, the ids and the labels
         for selection in snapshot.select():
-            own = self._segments[selection.segment] = _segment_rows(metric, context, selection, keep_rows)
-            rows = np.fromiter(own.kept.rows, object)
+            own = self._segments[selection.segment] = _segment_rows(metric, context, selection, with_labels)
             for keys, indexes, values in own.selected_stacks(selection):
                 at = own.keys.searchsorted(keys)
                 numbers = np.full_like(keys, len(self._values))
-                columns.append((keys, numbers, indexes, own.ids[at], rows[at] if keep_rows else at))
+                columns.append((keys, numbers, indexes, own.ids[at], own.labels.items[at] if with_labels else at))
                 self._values.append(values)
         joined = [np.concatenate(column) for column in zip(*columns, strict=True)]
         order = np.argsort(joined[0])
-        self._keys, self._stack_of, self._index_of, self._ids, self._rows = (column[order] for column in joined)
+        self._keys, self._stack_of, self._index_of, self._ids, self._labels = (column[order] for column in joined)
 
     def stacks(self, selection: Selection) -> list[Stack]:
         return self._segments[selection.segment].selected_stacks(selection)
@@ -179,21 +187,21 @@ class ResidentRows(RowSource):
             distances[pairs] = metric.pair_distances(context, queries, self._values[number], query_of[pairs], row_of)
         return distances
 
-    def rows(self, keys: np.ndarray) -> list[Row]:
-        return self._rows[self._keys.searchsorted(keys)].tolist()
+    def labels(self, keys: np.ndarray) -> list[Label]:
+        return self._labels[self._keys.searchsorted(keys)].tolist()
 
     def ids(self, keys: np.ndarray) -> np.ndarray:
         return self._ids[self._keys.searchsorted(keys)]
 
 
-def _cache_key(metric: Metric, context: Context, keep_rows: bool) -> tuple:
-    return "rows", metric.compares == "words", metric.drops_padding, context.channels, keep_rows
+def _cache_key(metric: Metric, context: Context, with_labels: bool) -> tuple:
+    return "rows", metric.compares == "words", metric.drops_padding, context.channels, with_labels
 
 
-def _segment_rows(metric: Metric, context: Context, selection: Selection, keep_rows: bool) -> _SegmentRows:
+def _segment_rows(metric: Metric, context: Context, selection: Selection, with_labels: bool) -> _SegmentRows:
     live = selection.unfiltered or selection
-    read = partial(_SegmentRows, metric, context, live, keep_rows)
-    own = context.snapshot.cache.get(live.segment, _cache_key(metric, context, keep_rows), read)
+    read = partial(_SegmentRows, metric, context, live, with_labels)
+    own = context.snapshot.cache.get(live.segment, _cache_key(metric, context, with_labels), read)
     return own if len(own.keys) >= live.count else read()  # it was read for a later commit
 
 
@@ -219,7 +227,7 @@ def of_small_index(metric: Metric, context: Context) -> ResidentRows | None:
 
 
 def for_many_matches(metric: Metric, context: Context, matches: int) -> ResidentRows | None:
-    """Resident rows that give ids but no Rows, if they fit the cache and fetching so many would take longer."""
+    """Resident rows that give ids but no labels, if they fit the cache and fetching so many would take longer."""
     if small := of_small_index(metric, context):
         return small
     snapshot, key = context.snapshot, _cache_key(metric, context, False)

@@ -13,7 +13,7 @@ from tsindex.segments.quantizer import Quantizer, level_ends, stored_arrays
 from tsindex.segments.segment import Selection
 from tsindex.settings import Settings
 from tsindex.store.chunks import CHUNK_VALUES
-from tsindex.store.parts import Arrays
+from tsindex.store.parts import Arrays, aligned
 
 
 class QuantizedRows:
@@ -25,9 +25,12 @@ class QuantizedRows:
         self._positions = expect(arrays["positions"], np.int32, -1, below=len(keys))
         self._starts = expect_starts(arrays["starts"], np.int32, len(self._positions))
         self.slots = len(self._starts) - 1
-        checked = [
-            expect(arrays[name], dtype, *shape) for name, (dtype, shape) in stored_arrays(self.slots, size).items()
-        ]
+        shapes = stored_arrays(self.slots, size)
+        if "codes" in arrays:  # format 0001 has each block's codes together
+            staged = arrays["staged_codes"] = aligned(shapes["staged_codes"][1], np.uint8)
+            blocks = len(arrays["codes"])
+            staged[:, :blocks] = arrays["codes"].reshape(blocks, len(staged), *staged.shape[2:]).swapaxes(0, 1)
+        checked = [expect(arrays[name], dtype, *shape) for name, (dtype, shape) in shapes.items()]
         self.vectors = QuantizedVectors(*checked, level_ends=level_ends(size))  # type: ignore[misc]
         self._axes = expect(arrays["axes"], np.int64, size, below=size)
         self._origin = expect(arrays["origin"], np.float64, size)

@@ -38,7 +38,7 @@ def stored_arrays(slots: int, size: int) -> dict[str, tuple[type, tuple[int, ...
     width, blocks, lists = int(ends[-1]), -(-slots // BLOCK_SIZE), -(-slots // LIST_SIZE)
     box = (min(BOX_DIMS, width) + 1, 2, FANOUT)
     return {
-        "codes": (np.uint8, (blocks, width // 4, BLOCK_SIZE, 4)),
+        "staged_codes": (np.uint8, (width // 16, blocks | 1, 4, BLOCK_SIZE, 4)),
         "figures": (np.float32, (blocks, 3, BLOCK_SIZE)),  # scale_norm_error
         "tails": (np.uint8, (blocks, len(ends), BLOCK_SIZE)),  # suffix_norms
         "centres": (np.float32, (lists, width)),

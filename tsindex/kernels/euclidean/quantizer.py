@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tsindex.kernels.compiler import inner_kernel, kernel
+from tsindex.kernels.compiler import inlined_kernel, inner_kernel, kernel
 from tsindex.kernels.series import extremes, sum_of_squares
 from tsindex.kernels.simd import absolute, convert, largest, load, maximum, rint, splat, store, total
 
@@ -26,7 +26,7 @@ MIN_ERROR = 1e-16  # float32 squares below its square vanish, so every error bou
 class QuantizedVectors(NamedTuple):
     """`width` is the number of coordinates, rounded up to a multiple of 16."""
 
-    codes: np.ndarray  # (blocks, width / 4, BLOCK_SIZE, 4) uint8, each 128 above its value
+    codes: np.ndarray  # (width / 16, blocks | 1, 4, BLOCK_SIZE, 4) uint8, each 128 above its value
     scale_norm_error: np.ndarray  # (blocks, 3, BLOCK_SIZE) float32
     suffix_norms: np.ndarray  # (blocks, levels, BLOCK_SIZE) uint8: of the later levels, in 255ths of NORM, rounded up
     centroids: np.ndarray  # (lists, width) float32
@@ -40,6 +40,16 @@ class QuantizedVectors(NamedTuple):
 def sum_rounding(width: int) -> float:
     """A bound on the relative rounding error of a float32 sum of squares or products, taken in 16 lanes."""
     return (width / 16 + 32) * 2.0**-22
+
+
+@inlined_kernel
+def code_offset(codes: np.ndarray, block: int, axis: int) -> int:
+    """The flat index of a block's 16 coordinates from `axis`, which is a multiple of 16.
+
+    Most blocks are pruned early, so like coordinates of all blocks lie together. An odd count of blocks keeps one
+    block's pieces in different sets of the processor's cache.
+    """
+    return (axis * codes.shape[1] + 16 * block) * BLOCK_SIZE
 
 
 @kernel
@@ -127,7 +137,7 @@ def encode_list(quantized: QuantizedVectors, list_no: int, vectors: np.ndarray, 
                 code = rint(residual * (np.float32(1) / step))
                 store(sixteen_codes, 0, convert(convert(code, np.int32) + 128, np.uint8))
                 for quad in range(4):
-                    target_quads[(block * (width // 4) + axis // 4 + quad) * BLOCK_SIZE + lane] = source_quads[quad]
+                    target_quads[code_offset(codes, block, axis) // 4 + quad * BLOCK_SIZE + lane] = source_quads[quad]
                 decoded = code * step
                 level_squares += decoded * decoded
                 error_squares += (residual - decoded) * (residual - decoded)

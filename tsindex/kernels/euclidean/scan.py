@@ -21,6 +21,7 @@ from tsindex.kernels.euclidean.quantizer import (
     NORM,
     SCALE,
     QuantizedVectors,
+    code_offset,
     sum_rounding,
 )
 from tsindex.kernels.euclidean.slots import SLOT_BOUND, offer_slot, to_candidates
@@ -54,6 +55,7 @@ QUERY_ERROR, LATER_NORM, SQUARES, DOT_SCALE = 0, 1, 2, 3
 LEVEL, SCANNED, PRUNED = 0, 1, 2
 # In `counts`: the slots whose codes were read, and those that their codes did not rule out.
 READ, PASSED = 0, 1
+PREFETCH_BLOCKS = 3  # ahead of the scan; on 1,000,000 random walks that was a tenth quicker than 1
 MAX_QUERY_ERROR = 1 / 64  # of the threshold. With a larger one, more rows would be re-ranked than `_refine` costs
 
 
@@ -85,7 +87,7 @@ def _move_first_test(first_test: np.ndarray, query: int, level_count: int, list_
     first_test[query, SCANNED] = first_test[query, PRUNED] = 0
 
 
-@inner_kernel
+@inlined_kernel
 def _quantize_query(
     quantized: QuantizedVectors, list_no: int, vectors: np.ndarray, query: int, scratch: Scratch
 ) -> None:
@@ -173,7 +175,7 @@ def _refine(quantized: QuantizedVectors, block: int, vectors: np.ndarray, query:
                 code = rint(error * (np.float32(1) / fine_step))
                 store(scratch.fine_codes, at, convert(convert(code, np.int32), np.int8))
                 errors += (error - code * fine_step) * (error - code * fine_step)
-            sums = add_dots(sums, quantized.codes, (block * width + axis) * BLOCK_SIZE, scratch.fine_codes, at)
+            sums = add_dots(sums, quantized.codes, code_offset(quantized.codes, block, axis), scratch.fine_codes, at)
         products += convert(sums, np.float32) * (fine_step * quantized.steps[list_no, level])
         start = ends[level]
     store(scratch.products, 0, products)
@@ -181,7 +183,7 @@ def _refine(quantized: QuantizedVectors, block: int, vectors: np.ndarray, query:
         scratch.fine_errors[query] = math.sqrt(total(errors))
 
 
-@inner_kernel
+@inlined_kernel
 def _bound_survivors(
     view: SegmentView,
     projected: ProjectedQueries,
@@ -221,13 +223,19 @@ def _bound_survivors(
 
 
 @inlined_kernel
+def _prefetch_codes(codes: np.ndarray, block: int, axis: int) -> None:
+    for offset in range(0, 16 * BLOCK_SIZE, 64):
+        prefetch(codes, code_offset(codes, block, axis) + offset)
+
+
+@inlined_kernel
 def _prefetch_block(quantized: QuantizedVectors, block: int, coordinates: int) -> None:
     for offset in range(0, 3 * BLOCK_SIZE, 16):
         prefetch(quantized.scale_norm_error, block * 3 * BLOCK_SIZE + offset)
     for offset in range(0, 2 * BLOCK_SIZE, BLOCK_SIZE):
         prefetch(quantized.suffix_norms, block * len(quantized.level_ends) * BLOCK_SIZE + offset)
-    for offset in range(0, coordinates * BLOCK_SIZE, 64):
-        prefetch(quantized.codes, block * quantized.centroids.shape[1] * BLOCK_SIZE + offset)
+    for axis in range(0, coordinates, 16):
+        _prefetch_codes(quantized.codes, block, axis)
 
 
 @inner_kernel
@@ -245,8 +253,7 @@ def _test_block(
 ) -> tuple[int, int]:
     """A bit for each slot of a block that its codes leave within `radius`, and the number of coordinates read.
 
-    Coordinates from `prefetched` on are new to the cache. Up to the first test, which the next block will surely
-    reach, reading them prefetches that block's. After it they prefetch this block's later ones.
+    Coordinates from `prefetched` on are new to the cache. Reading them prefetches the same ones of `next_block`.
     """
     quantized, level_stats, first_level = view.quantized, scratch.level_stats, scratch.first_test[query, LEVEL]
     codes, suffix_norms, ends = quantized.codes, quantized.suffix_norms, quantized.level_ends
@@ -257,10 +264,8 @@ def _test_block(
         sums = splat(np.int32(0), BLOCK_SIZE)
         for axis in range(start, ends[level], 16):
             if axis >= prefetched:
-                soon = next_block * width + axis if axis <= ends[first_level] else block * width + axis + 16
-                for offset in range(0, 16 * BLOCK_SIZE, 64):
-                    prefetch(codes, soon * BLOCK_SIZE + offset)
-            sums = add_dots(sums, codes, (block * width + axis) * BLOCK_SIZE, scratch.query_codes, query * width + axis)
+                _prefetch_codes(codes, next_block, axis)
+            sums = add_dots(sums, codes, code_offset(codes, block, axis), scratch.query_codes, query * width + axis)
         products += convert(sums, np.float32) * level_stats[query, level, DOT_SCALE]
         prefetch(suffix_norms, (next_block * len(ends) + level) * BLOCK_SIZE)
         suffix = convert(load(suffix_norms, (block * len(ends) + level) * BLOCK_SIZE, BLOCK_SIZE), np.int32)
@@ -307,13 +312,18 @@ def _scan_list(
             near_queries += 1
             wanted |= near
 
-    used = 0
+    used, ahead = 0, wanted ^ (nearest_block & (~nearest_block + np.uint64(1)))
+    for _ in range(PREFETCH_BLOCKS - 1):
+        if ahead:
+            _prefetch_block(quantized, first_block + lowest_bit(ahead), 16)
+            ahead &= ahead - np.uint64(1)
     while wanted:
         lane = lowest_bit(nearest_block if nearest_block else wanted)
         nearest_block = np.uint64(0)
         wanted ^= np.uint64(1) << np.uint64(lane)
         block = first_block + lane
-        next_block = first_block + lowest_bit(wanted) if wanted else block
+        next_block = first_block + lowest_bit(ahead) if ahead else block
+        ahead &= ahead - np.uint64(1)
         _prefetch_block(quantized, next_block, 0)
         prefetched = np.int64(0)
         for index in range(near_queries):
@@ -357,10 +367,11 @@ def scan_codes(views: ViewList, order: ProbeOrder, quota: int, top: TopK, counts
         scratch.first_test[query, LEVEL] = scratch.first_test[query, SCANNED] = scratch.first_test[query, PRUNED] = 0
     list_bounds, lists, thresholds = order.list_bounds, order.lists, top.thresholds
     found, used = np.empty(0, SLOT_BOUND), np.int64(0)
-    for _ in range(quota):
-        rank = fetch_add(order.next_list, 0)
-        if rank >= len(lists):
-            break
+    following = fetch_add(order.next_list, 0)
+    while following < len(lists):
+        # The next list is taken early, so that it can be prefetched.
+        rank, quota = following, quota - 1
+        following = fetch_add(order.next_list, 0) if quota else len(lists)
         active_count, max_threshold, column = np.int64(0), 0.0, lists[rank, COLUMN]
         for query in range(queries):
             max_threshold = max(max_threshold, thresholds[query])
@@ -371,8 +382,8 @@ def scan_codes(views: ViewList, order: ProbeOrder, quota: int, top: TopK, counts
             if used + active_count * LIST_SIZE > len(found):
                 found = with_room(found, used, active_count * LIST_SIZE + 256)
             view = by_segment.getitem_unchecked(lists[rank, SEGMENT])
-            following = min(rank + 1, len(lists) - 1)
-            _prefetch_list(by_segment.getitem_unchecked(lists[following, SEGMENT]).quantized, lists[following, LIST])
+            soon = min(following, len(lists) - 1)
+            _prefetch_list(by_segment.getitem_unchecked(lists[soon, SEGMENT]).quantized, lists[soon, LIST])
             used += _scan_list(view, order, rank, active_count, scratch, top, found[used:])
         elif order.min_remaining_bound[rank] > max_threshold:
             order.next_list[0] = len(lists)
