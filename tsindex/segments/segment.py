@@ -16,6 +16,7 @@ class Segment:
     def __init__(self, info: SegmentInfo, keys: np.ndarray, lengths: np.ndarray) -> None:
         self.number, self.weight, self.stored_parts = info.number, info.weight, info.parts
         self.keys, self.lengths = keys, lengths  # by position; keys ascend
+        self.rows_read = 0  # by DTW and Lp queries, while its int16 series were not in memory
 
     @classmethod
     def read(cls, connection: Connection, info: SegmentInfo) -> "Segment":

@@ -17,9 +17,13 @@ from tsindex.store.connection import Connection
 from tsindex.store.meta import IndexMeta, Manifest, SegmentInfo
 from tsindex.store.rows import Row
 
+MIN_PAA_WEIGHT = 1 << 24  # a lighter segment is read whole in 0.2 s, and stores no frame means
+
 
 def stored_specs(settings: Settings, lengths: np.ndarray) -> list[PartSpec]:
     """The parts that a new segment keeps in the file. Others are built in memory when a query needs them."""
+    from tsindex.kernels.int16.series import FRAME
+    from tsindex.segments.paa import PaaSpec
     from tsindex.segments.points import PointsSpec
     from tsindex.segments.quantized import QuantizedSpec
 
@@ -30,6 +34,8 @@ def stored_specs(settings: Settings, lengths: np.ndarray) -> list[PartSpec]:
         quantized = QuantizedSpec(settings.length or int(distinct[counts.argmax()]), channels)
         if quantized.is_possible and (settings.length or 2 * counts.max() > len(lengths)):
             specs += [quantized, PointsSpec()]
+            if quantized.length >= FRAME and merge_policy.weights(settings, lengths).sum() >= MIN_PAA_WEIGHT:
+                specs.append(PaaSpec(quantized.length, channels))
     return specs
 
 

@@ -15,7 +15,7 @@ UNWARPED_WEIGHT = np.float32(0.7)  # in an estimate, of the frames' distance wit
 
 
 @kernel
-def _paa_envelope(query: ScaledQuery, length: int, band: int) -> np.ndarray:
+def paa_envelope(query: ScaledQuery, length: int, band: int) -> np.ndarray:
     """For each frame of a row, the means of the query's envelope and of the query stretched to the row's length.
 
     (channels, 3, padded frames): the lower side, the upper side and the query. The padding bounds nothing.
@@ -65,6 +65,30 @@ def _excess(
     )
 
 
+@inner_kernel
+def _weights(sides: np.ndarray, frames: int, p: float) -> tuple:
+    """The factors that make lower bounds of the first two results of `_excess`, after the root of the first."""
+    weight, terms = FRAME ** (1 / p) * (1 - norm_rounding(sides.size)), max(1, len(sides) * frames)
+    other_weight = weight * terms ** (1 / p - 1) if p < 2 else weight
+    return np.float32(weight * terms ** min(0.0, 1 / p - 0.5)), np.float32(other_weight)
+
+
+@kernel
+def lb_paa_codes(
+    codes: np.ndarray, sides: np.ndarray, band: int, p: float, bounds: np.ndarray, estimates: np.ndarray
+) -> None:
+    """`lb_paa` for rows of one length, whose means are `codes` as they stand. `sides` allows for their errors."""
+    channels = len(sides)
+    frames, identity = (len(codes) - PAD) // (len(bounds) * channels), np.empty((1, channels, 2), np.float32)
+    for channel in range(channels):
+        identity[0, channel, 0], identity[0, channel, 1] = 0, 1
+    squares_weight, other_weight = _weights(sides, frames, p)
+    for row in range(len(bounds)):
+        squares, other, unwarped = _excess(codes, row * channels * frames, frames, identity, 0, sides, p, band)
+        bounds[row] = max(np.sqrt(squares) * squares_weight, other * other_weight)
+        estimates[row] = bounds[row] + np.sqrt(unwarped) * UNWARPED_WEIGHT
+
+
 @kernel
 def lb_paa(scan: SegmentScan, first: int, stop: int, band: int, p: float) -> None:
     """Set `paa_bounds` and `estimates` for the entries from `first` to `stop`, for the Lp norm within a band.
@@ -81,10 +105,8 @@ def lb_paa(scan: SegmentScan, first: int, stop: int, band: int, p: float) -> Non
     starts, sums = np.empty(GROUP, np.int64), np.empty((3, GROUP), np.float32)
     while first < stop:
         length = layout[slots[first], LENGTH]
-        sides, frames = _paa_envelope(query, length, band), length // FRAME
-        weight, terms = FRAME ** (1 / p) * (1 - norm_rounding(sides.size)), max(1, channels * frames)
-        squares_weight = np.float32(weight * terms ** min(0.0, 1 / p - 0.5))
-        other_weight = np.float32(weight * terms ** (1 / p - 1) if p < 2 else weight)
+        sides, frames = paa_envelope(query, length, band), length // FRAME
+        squares_weight, other_weight = _weights(sides, frames, p)
         error_weight = np.float32((channels * length) ** (1 / p))
         # Three short loops over a group keep more rows in flight than one long loop.
         while first < stop and layout[slots[first], LENGTH] == length:

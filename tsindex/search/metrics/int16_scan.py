@@ -8,14 +8,17 @@ import numpy as np
 
 from tsindex.kernels import threads
 from tsindex.kernels.heap import TopK
+from tsindex.kernels.int16.lb_paa import lb_paa
 from tsindex.kernels.int16.series import ScaledQuery, SegmentScan, scale_query, scaled_threshold
 from tsindex.search.candidates import Candidates, ThreadHeaps
 from tsindex.search.metrics.base import Context, NumericMetric
 from tsindex.segments.int16 import MAX_VALUES, Int16Rows, Int16Spec, SelectedSlots
+from tsindex.segments.paa import PaaSpec
 from tsindex.segments.segment import Selection
 
 MIN_SEEDS = 32  # the fewest rows that are tried first, for a threshold: one batch of the DTW tables
 SEEDS_PER_MATCH = 3
+MAX_READ_SHARE = 1 / 3  # once queries have read this share of a segment's rows singly, all of them are loaded
 VALUE_COST = 0.25  # nanoseconds for one value or one cell of a float32 table
 
 
@@ -29,10 +32,11 @@ class _Segment(NamedTuple):
 
 class Int16Metric(NumericMetric):
     stages: ClassVar[tuple[str, ...]]  # names for what `refine_bounds` counts
+    has_paa_bound: ClassVar[bool] = True  # else the frames' means give only the estimates
 
     @abstractmethod
-    def paa_bounds(self, scan: SegmentScan, span: slice) -> None:
-        """Set the PAA bounds and the estimates of some entries."""
+    def paa_norm(self, query_length: int) -> tuple[int, float]:
+        """The band and the p of LB_PAA."""
 
     @abstractmethod
     def refine_bounds(self, scan: SegmentScan, entries: np.ndarray, top: TopK) -> tuple[int, ...]:
@@ -51,7 +55,12 @@ class Int16Metric(NumericMetric):
             for selection in selections:
                 candidates.add_unbounded(selection.keys())
             return
-        segments = [self._segment(context, selection, queries[0]) for selection in selections]
+        few = self._survivors(context, selections, queries, candidates)
+        segments = [self._segment(context, each, queries[0]) for each in selections if each not in few]
+        spec = Int16Spec(context.channels, self.drops_padding)
+        for some in (some for some in few.values() if some.count):
+            rows = context.snapshot.load(some, spec)[0]
+            segments.append(self._with_cost(rows, rows.select(some.positions()), queries[0]))
         for segment in segments:
             if len(segment.selected.too_long):
                 candidates.add_unbounded(segment.selected.too_long)
@@ -66,6 +75,33 @@ class Int16Metric(NumericMetric):
             for stage, stage_counts in zip(self.stages, np.array(counts).T, strict=True):
                 candidates.count_stage(stage, stage_counts)
 
+    def _survivors(
+        self, context: Context, selections: list[Selection], queries: np.ndarray, candidates: Candidates
+    ) -> dict[Selection, Selection]:
+        """For segments that are not in memory, the rows that their stored frame means leave, while those are few."""
+        if len(queries) > 1 or candidates.max_count or not self.has_paa_bound:
+            return {}
+        snapshot, channels = context
+        loaded = Int16Spec(channels, drop_padding=True).name
+        specs = {
+            selection: spec
+            for selection in selections
+            if (spec := PaaSpec.stored_in(selection.segment, channels))
+            and not snapshot.cache.peek(selection.segment, loaded)
+        }
+        if not specs:
+            return {}
+        from tsindex.search.metrics import paa_filter
+
+        norm, few = self.paa_norm(queries.shape[2]), {}
+        for selection, some in zip(
+            specs, paa_filter.survivors(self, context, specs, queries, norm, candidates), strict=True
+        ):
+            selection.segment.rows_read += some.count + paa_filter.SEEDS
+            if selection.segment.rows_read < MAX_READ_SHARE * len(selection.segment.keys):
+                few[selection] = some
+        return few
+
     def _segment(self, context: Context, selection: Selection, query: np.ndarray) -> _Segment:
         spec = Int16Spec(context.channels, drop_padding=True)
         rows = context.snapshot.part(selection, spec)
@@ -75,6 +111,9 @@ class Int16Metric(NumericMetric):
         selected = context.snapshot.for_selection(
             selection, spec.name, rows.token, lambda: rows.select(selection.positions())
         )
+        return self._with_cost(rows, selected, query)
+
+    def _with_cost(self, rows: Int16Rows, selected: SelectedSlots, query: np.ndarray) -> _Segment:
         # Among rows shorter than the query, a table is largest at about half its length.
         lengths = {min(max(query.shape[1] // 2, selected.shortest), selected.longest), selected.longest}
         return _Segment(rows, selected, VALUE_COST * max(self.row_size(query, length) for length in lengths))
@@ -106,7 +145,9 @@ class Int16Metric(NumericMetric):
 
         def best_of_span(task: tuple[int, slice]) -> np.ndarray:
             segment, span = task
-            self.paa_bounds(scans[segment], span)
+            lb_paa(scans[segment], span.start, span.stop, *self.paa_norm(scans[segment].query.length))
+            if not self.has_paa_bound:
+                scans[segment].paa_bounds[span] = 0
             estimates = scans[segment].estimates[span]
             order = np.argpartition(estimates, count) if 0 < count < len(estimates) else np.arange(len(estimates))
             best = order[:count]

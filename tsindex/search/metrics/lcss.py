@@ -8,7 +8,6 @@ import numpy as np
 from tsindex.errors import real_number
 from tsindex.kernels import series
 from tsindex.kernels.int16.dtw_cascade import Warping
-from tsindex.kernels.int16.series import SegmentScan
 from tsindex.search.metrics import dtw_exact
 from tsindex.search.metrics.dtw_exact import TableRule
 from tsindex.search.metrics.warping import WarpingMetric
@@ -20,6 +19,8 @@ class LCSS(WarpingMetric):
 
     epsilon: float = 0.25
     band: int | None = None
+
+    has_paa_bound = False  # one stray point moves a mean as far as it likes
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -35,11 +36,6 @@ class LCSS(WarpingMetric):
         while radius < math.inf and math.sqrt(math.nextafter(radius, math.inf)) <= epsilon:
             radius = math.nextafter(radius, math.inf)
         return TableRule(self.band_for(query_length), scale, lcss=True, radius=radius)
-
-    def paa_bounds(self, scan: SegmentScan, span: slice) -> None:
-        """One stray point moves a mean as far as it likes, so the means give only the estimates."""
-        super().paa_bounds(scan, span)
-        scan.paa_bounds[span] = 0
 
     def between(self, query: np.ndarray, rows: np.ndarray) -> np.ndarray:
         shorter = min(query.shape[1], rows.shape[2])

@@ -9,7 +9,6 @@ from tsindex import metrics
 from tsindex.errors import real_number
 from tsindex.kernels import threads
 from tsindex.kernels.heap import TopK
-from tsindex.kernels.int16.lb_paa import lb_paa
 from tsindex.kernels.int16.lp import lp_rows, scan_lp
 from tsindex.kernels.int16.series import SegmentScan
 from tsindex.search.metrics.base import Metric
@@ -40,8 +39,8 @@ class Lp(Int16Metric):
     def row_size(self, query: np.ndarray, length: int) -> int:
         return len(query) * max(64, length)
 
-    def paa_bounds(self, scan: SegmentScan, span: slice) -> None:
-        lb_paa(scan, span.start, span.stop, 0, self.p)
+    def paa_norm(self, query_length: int) -> tuple[int, float]:
+        return 0, self.p
 
     def refine_bounds(self, scan: SegmentScan, entries: np.ndarray, top: TopK) -> tuple[int, ...]:
         return (scan_lp(scan, entries, self.p, top),)

@@ -9,7 +9,6 @@ from tsindex.errors import whole_number
 from tsindex.kernels.dtw import batch_tables, envelopes
 from tsindex.kernels.heap import TopK
 from tsindex.kernels.int16.dtw_cascade import Warping, dtw_cascade
-from tsindex.kernels.int16.lb_paa import lb_paa
 from tsindex.kernels.int16.series import SegmentScan
 from tsindex.search.metrics import dtw_exact, dtw_path
 from tsindex.search.metrics.base import Context
@@ -64,8 +63,8 @@ class WarpingMetric(Int16Metric):
         cells = envelopes.table_cells(query_length, length, self.band_for(query_length))
         return min(batch_tables.MAX_CELLS, channels * (cells + 8 * (query_length + length)))
 
-    def paa_bounds(self, scan: SegmentScan, span: slice) -> None:
-        lb_paa(scan, span.start, span.stop, self.band_for(scan.query.length), 2.0)
+    def paa_norm(self, query_length: int) -> tuple[int, float]:
+        return self.band_for(query_length), 2.0
 
     def refine_bounds(self, scan: SegmentScan, entries: np.ndarray, top: TopK) -> tuple[int, ...]:
         return dtw_cascade(scan, entries, self.warping(scan.query.length), top)
