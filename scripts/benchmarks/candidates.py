@@ -1,4 +1,4 @@
-"""Recall against time for `candidates=`, beside faiss HNSW and IVF at the cheapest setting that reaches it."""
+"""Recall against time for `candidates=` on 1,000,000 × 256, beside the exact search, and faiss's HNSW and IVF."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -11,6 +11,7 @@ import numpy as np
 
 import tsindex
 
+SHARES = 1000, 200, 100, 80  # `candidates=` is the number of rows divided by each
 SETTINGS = {
     "HNSW32": ("efSearch", (10, 16, 24, 32, 48, 64, 128, 256, 512, 1024, 2048)),
     "IVF1024,Flat": ("nprobe", (1, 2, 3, 4, 6, 8, 16, 32, 64, 128, 256, 512)),
@@ -32,18 +33,24 @@ def curve(factory: str, plain: np.ndarray, asked: np.ndarray, exact: list) -> tu
         faiss.ParameterSpace().set_index_parameter(index, name, value)
         elapsed, squares = harness.each(lambda query: index.search(query[None], 10)[0][0], asked)
         points.append((recall(np.sqrt(squares), exact), elapsed, f"{name}={value}"))
+        if points[-1][0] == 1 or elapsed > 10:
+            break
     return built, points
 
 
 def compare(kind: str, count: int, data: Path | None) -> Iterator[dict]:
-    rows, queries = corpora.corpus(kind, count, 256, 103, data)
+    """Each peer has the cheapest setting that reaches the same recall, or else its best."""
+    rows, queries = corpora.corpus(kind, count, 256, 203, data)
     with harness.scratch() as folder, tsindex.create(folder / "index.db") as index:
         built, _ = harness.once(lambda: index.add(rows))
-        elapsed, exact = harness.each(index.search, queries)
-        ours = {"exact": (1.0, elapsed)}
-        for candidates in (1000, 100):
+        exactly, exact = harness.each(index.search, queries)
+        ours = {"exact": (1.0, exactly)}
+        for candidates in (max(10, count // share) for share in SHARES):
             elapsed, answers = harness.each(lambda query, n=candidates: index.search(query, candidates=n), queries)
-            ours[f"candidates={candidates}"] = recall([matches.distances for matches in answers], exact), elapsed
+            reached = recall([matches.distances for matches in answers], exact)
+            ours[name := f"candidates={candidates}"] = reached, elapsed
+            row = {"work": f"{kind}: {name}", "peer": "exact", "peer_ms": exactly, "ours_ms": elapsed}
+            yield row | {"note": f"recall {reached:.2f}"}
     for factory in SETTINGS:
         theirs, points = curve(factory, corpora.normalized(rows), corpora.normalized(queries), exact)
         yield {"work": f"{kind}: build", "peer": factory, "peer_ms": theirs, "ours_ms": built}
@@ -54,5 +61,4 @@ def compare(kind: str, count: int, data: Path | None) -> Iterator[dict]:
 
 
 def run(scale: float = 1.0, data: Path | None = None) -> Iterator[dict]:
-    for kind in ("random walks", "speech") if data else ("random walks",):
-        yield from compare(kind, int(100_000 * scale), data)
+    yield from compare("speech" if data else "random walks", int(1_000_000 * scale), data)

@@ -3,7 +3,7 @@
 Manhattan and spectrum also run over ten times the rows, which no cache holds.
 
 Times are for each query. Peers get the rows normalised and in their own layout, and as many threads or processes.
-The first query on a freshly opened file, which builds what the metric keeps in memory, is in the note.
+The first query on a freshly opened file, which may build what the metric keeps in memory, is in the note.
 """
 
 import math

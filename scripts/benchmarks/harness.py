@@ -21,20 +21,28 @@ def once(work: Callable[[], Any]) -> tuple[float, Any]:
     return (time.perf_counter() - start) * 1000, result
 
 
+def read(answer: Any) -> Any:
+    """Take the ids and the distances out of tsindex's answers, as a user would."""
+    for matches in answer if isinstance(answer, list) else [answer]:
+        if isinstance(matches, tsindex.Matches):
+            _ = matches.ids, matches.distances
+    return answer
+
+
 def each(ask: Callable[[Any], Any], queries: Any, warm: int = 3) -> tuple[float, list[Any]]:
     """The mean milliseconds over distinct queries, each asked once, after the last `warm` have warmed up."""
     gc.collect()  # what building left behind
     time.sleep(0.3)  # the other side's idle threads stop spinning
     for query in queries[len(queries) - warm :]:
         ask(query)
-    elapsed, answers = once(lambda: [ask(query) for query in queries[: len(queries) - warm]])
+    elapsed, answers = once(lambda: [read(ask(query)) for query in queries[: len(queries) - warm]])
     return elapsed / len(answers), answers
 
 
 def batch(ask: Callable[[Any], Any], queries: Any) -> tuple[float, Any]:
     """The milliseconds for each query in the better of two calls."""
     time.sleep(0.3)
-    elapsed, answers = min((once(lambda: ask(queries)) for _ in range(2)), key=lambda result: result[0])
+    elapsed, answers = min((once(lambda: read(ask(queries))) for _ in range(2)), key=lambda result: result[0])
     return elapsed / len(queries), answers
 
 
