@@ -18,10 +18,8 @@ from importlib import metadata
 from pathlib import Path
 
 SUITES = (
-    "euclidean", "shapes", "candidates", "ingest", "upkeep", "scale", "lcs", "windows",
-    "recordings", "elastic", "awkward",
-    "trends",
-    "representations", "reading", "nightly", "discovery", "cluster",
+    "euclidean", "neighbors", "shapes", "candidates", "ingest", "upkeep", "scale", "lcs", "windows", "recordings",
+    "elastic", "first", "awkward", "trends", "representations", "reading", "nightly", "discovery", "cluster",
 )  # fmt: skip
 PACKAGES = (
     "numpy", "scipy", "numba", "faiss-cpu", "rapidfuzz", "stumpy", "dtaidistance", "tslearn", "aeon", "pyts",
