@@ -2,7 +2,12 @@
 
 import csv
 import io
+import shutil
+import sqlite3
+import subprocess
+import sys
 import tracemalloc
+from contextlib import closing
 from functools import partial
 
 import numpy as np
@@ -19,6 +24,7 @@ from tsindex import limits
 from tsindex.kernels import threads
 from tsindex.search import nearest
 from tsindex.search import rows as row_sources
+from tsindex.store.database import Database
 
 DEFINITIONS = {
     "euclidean": reference.euclidean,
@@ -183,3 +189,30 @@ def test_the_commands(tmp_path):
     assert [row[2:] for row in table("kneighbors -k 1 --metric manhattan", tmp_path / "q.npy")[1:]] == [["a", "3.0"]]
     assert "Note: " in succeed("distances --where m=1", tmp_path / "a.db").err
     assert "-k" in refusal("kneighbors -k 0", tmp_path / "a.db")
+
+
+@pytest.mark.parametrize("wal", [True, False])
+def test_a_small_index_answers_without_a_transaction_until_the_file_changes(tmp_path, monkeypatch, wal):
+    path, reads, read = tmp_path / "a.db", [], Database.read
+    with tsindex.create(path, normalize=False, wal=wal) as index:
+        index.add([[0.0], [5.0]])
+        index.backup(tmp_path / "before.db")
+        for _ in range(3):
+            index.search([3.0])
+        monkeypatch.setattr(Database, "read", lambda *arguments: reads.append(1) or read(*arguments))
+        assert index.search([3.0]).ids == [1, 0] and not reads
+        assert index.search([3.0], metric="dtw").ids == [1, 0] and reads
+
+        # Another process commits, and a reader keeps that commit in the log for a while.
+        with closing(sqlite3.connect(path, isolation_level=None)) as reader:
+            if wal:
+                reader.execute("BEGIN")
+                reader.execute("SELECT count(*) FROM sequences").fetchall()
+            program = "import sys, tsindex; tsindex.open(sys.argv[1]).delete(1)"
+            subprocess.run([sys.executable, "-c", program, path], check=True)
+            assert [index.search([3.0]).ids for _ in range(3)] == [[0]] * 3
+        assert [index.search([3.0]).ids for _ in range(3)] == [[0]] * 3
+        shutil.copyfile(tmp_path / "before.db", path)
+        assert [index.search([3.0]).ids for _ in range(3)] == [[1, 0]] * 3
+    with pytest.raises(tsindex.StorageError, match="closed"):
+        index.search([3.0])

@@ -148,6 +148,16 @@ def test_search_with_every_metric(filled, metric):
     filled.search(queries[1], k=None, metric=metric, max_distance=answers[1][20].distance, where={"label": "b"})
 
 
+@pytest.mark.parametrize("metric", ["euclidean", "dtw", "lcs"])
+def test_arrays(filled, metric):
+    some = {"year": {"$lt": 2003}}
+    assert filled.kneighbors(walks(3), 200, metric=metric)[1].shape == (3, 200)
+    assert filled.kneighbors(k=5, metric=metric, where=some)[0].shape == (90, 5)
+    assert filled.distances(metric=metric, where=some).shape == (90, 90)
+    assert filled.distances(walks(2), metric=metric).shape == (2, 900)
+    assert filled.kneighbors(where={"year": 0})[1].shape == (0, 0)
+
+
 @pytest.mark.parametrize("metric", ["euclidean", "dtw"])
 def test_find(filled, metric):
     snippet = walks(1)[0, 4:14]

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -17,17 +18,20 @@ def _walks(*shape: int) -> np.ndarray:
 def _search() -> None:
     from tsindex.metrics import NAMED
 
-    rows = _walks(9000, 48)  # too many for brute force, and for one segment's rows to be compared directly
-    for length in (None, 40):
-        with tsindex.create(":memory:", length=length) as index:
-            index.add(rows[: 4000 if length else None], meta=None if length else [{"n": n} for n in range(len(rows))])
-            index.add(rows[:300] + 1)
-            index.add(rows[:5] + 2)
-            for metric in (*NAMED, tsindex.Lp(3)):
-                index.search(rows[0], metric=metric).alignment() if metric != "spectrum" else None
-                index.search_many(rows[:2], metric=metric, candidates=20)
-                index.kneighbors(rows[:2], metric=metric)
-                index.distances(rows[:2], metric=metric, where=None if length else {"n": {"$lt": 9}})
+    metrics: list[Any] = [*NAMED, tsindex.Lp(3)]
+    rows = _walks(5000, 48)  # enough for faiss, and too many for brute force
+    with tsindex.create(":memory:", length=40) as index:
+        for part in (rows, rows[:300] + 1, rows[:5] + 2):  # two segments and a tail
+            index.add(part)
+        for metric in metrics:
+            found = index.search(rows[0], metric=metric)
+            if metric != "spectrum":
+                found.alignment()
+            index.search_many(rows[:2], metric=metric, candidates=20)
+            index.kneighbors(rows[:2], metric=metric)
+    with tsindex.create(":memory:") as index:
+        index.add(_walks(4096, 4096))  # large enough to store its frame means
+        index.search(_walks(1, 4096)[0], metric="manhattan")
 
 
 def _symbols() -> None:
@@ -42,13 +46,23 @@ def _symbols() -> None:
 
 
 def _windows() -> None:
-    for dtype in (np.float32, np.float64):
-        recording = _walks(1, 40_000)[0].astype(dtype)
+    walk, steps = _walks(1, 40_000)[0], np.arange(40_000)
+    with_holes = np.where(steps % 997 == 500, np.nan, walk)
+    uneven = np.cumsum(np.where(steps < 20_000, 1, 2) + (steps % 5000 == 0) * 300)
+    for values, times in (
+        (walk.astype(np.float32), None),
+        (np.column_stack([walk, with_holes]), steps.astype("datetime64[s]")),
+        (with_holes, uneven.astype("datetime64[s]")),
+        (with_holes, uneven * 0.1),
+        (steps % 50 * (steps < 30_000), None),  # windows that tie, and flat ones
+    ):
         with tsindex.create(":memory:") as index:
-            index.add(recording)
-            for length in (16, 128, 1024):
-                index.find(recording[:length])
-            index.find(recording[:64], metric="dtw")
+            index.add(tsindex.Record(0, values, times))
+            for length, normalize in ((16, True), (128, False), (1024, True)):
+                index.find(index.window(0, 600, 600 + length), normalize=normalize)
+            query = index.window(0, 600, 664)
+            index.find(query, metric="dtw")
+            index.find(query, stretch=(0.98, 1.02), amplitude=(0.5, 2), exclusion=20_000)
 
 
 def _representations() -> None:
@@ -61,6 +75,7 @@ def _representations() -> None:
         represent.paa(rows, 8)
         represent.dft(rows, 4)
         represent.pla(rows, segments=4)
+        represent.pla(rows, segments=4, method="changepoints")
         with tsindex.create(":memory:", words=tsindex.Shapes(8, 4, 4)) as index:
             index.add(rows)
 

@@ -18,16 +18,16 @@ POINT_SAMPLES = 4096  # a longer series is averaged down to this before its poin
 
 def preprocess(stack: np.ndarray, length: int | None, normalize: bool) -> np.ndarray:
     """Fill, resample and normalise (rows, time, channels) values, into (rows, channels, time) float64."""
-    from tsindex.kernels import series
+    from tsindex.kernels.series import preprocess_rows, resample_rows
 
     count, _, channels = stack.shape
     rows = stack.transpose(0, 2, 1).astype(np.float64, order="C").reshape(count * channels, -1)
     if length is not None and length != rows.shape[1]:
-        series.preprocess_rows(rows, False)
+        preprocess_rows(rows, False)
         resampled = np.empty((len(rows), length))
-        series.resample_rows(rows, resampled)
+        resample_rows(rows, resampled)
         rows = resampled
-    series.preprocess_rows(rows, normalize)
+    preprocess_rows(rows, normalize)
     return rows.reshape(count, channels, -1)
 
 

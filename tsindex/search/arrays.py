@@ -46,6 +46,10 @@ class Neighbors(NamedTuple):
     ids: np.ndarray
     unknown_fields: frozenset[str]  # the keys that the filter tests and no sequence has
 
+    def narrowed_ids(self) -> np.ndarray:
+        """As int64 if they all fit, whatever other ids the index has."""
+        return self.ids.astype(np.int64) if self.ids.dtype == object and rows.fit_int64(self.ids.flat) else self.ids
+
     def without(self, own_keys: np.ndarray) -> "Neighbors":
         """With one column less: each query's own row or, where earlier copies of it fill all columns, the last."""
         kept = self.keys != own_keys[:, None]

@@ -11,8 +11,9 @@ from tsindex.kernels import threads
 from tsindex.records import Id
 from tsindex.search.metrics.base import Context, Metric, groups_of
 from tsindex.segments.segment import Selection
-from tsindex.segments.snapshot import Snapshot
+from tsindex.segments.snapshot import Snapshot, longest_of
 from tsindex.store import rows as stored_rows
+from tsindex.store.chunks import CHUNK_VALUES
 from tsindex.store.rows import Row
 
 MAX_SMALL_BYTES = 64 << 20  # an index whose resident rows take less is *small*; 15,000 rows of 256 load in 50 ms
@@ -38,10 +39,12 @@ class Stack(NamedTuple):
     values: np.ndarray  # from `Metric.compared`
 
 
+def fit_int64(ids: Iterable[Id]) -> bool:
+    return all(type(id) is int and id.bit_length() < 64 for id in ids)
+
+
 def id_array(ids: list[Id]) -> np.ndarray:
-    """int64 if that holds all of them, and else objects."""
-    fits = all(type(id) is int and id.bit_length() < 64 for id in ids)
-    return np.array(ids, np.int64 if fits else object)
+    return np.array(ids, np.int64 if fit_int64(ids) else object)
 
 
 class RowSource(ABC):
@@ -218,12 +221,16 @@ def of_small_index(metric: Metric, context: Context) -> ResidentRows | None:
     snapshot = context.snapshot
     if ROW_OVERHEAD_BYTES * snapshot.count > MAX_SMALL_BYTES:
         return None
-
-    def load() -> ResidentRows | bool:
+    key = _cache_key(metric, context, True)
+    resident = snapshot.cache.peek(snapshot.commit, key)
+    if resident is None:
         size = snapshot.connection.size() + ROW_OVERHEAD_BYTES * snapshot.count + _value_bytes(context)
-        return size <= min(MAX_SMALL_BYTES, snapshot.cache.budget / 4) and ResidentRows(metric, context, True)
-
-    return snapshot.cache.get(snapshot.commit, _cache_key(metric, context, True), load) or None
+        is_small = size <= min(MAX_SMALL_BYTES, snapshot.cache.budget / 4)
+        resident = snapshot.cache.get(snapshot.commit, key, lambda: is_small and ResidentRows(metric, context, True))
+        # The values of a long match are read from its chunks.
+        has_chunks = longest_of(snapshot.select()) * snapshot.settings.channels > CHUNK_VALUES
+        snapshot.commit.is_resident = is_small and not has_chunks
+    return resident or None
 
 
 def for_many_matches(metric: Metric, context: Context, matches: int) -> ResidentRows | None:

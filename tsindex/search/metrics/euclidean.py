@@ -67,7 +67,7 @@ class Euclidean(NumericMetric):
     def _scan_codes(
         self, context: Context, selections: list[Selection], queries: np.ndarray, candidates: Candidates
     ) -> None:
-        from tsindex.search.metrics import ivf_scan
+        from tsindex.search.metrics.ivf_scan import scan
 
         # A flat query normalises to zeros, and ties with all rows that have no flat channel. The scan looks for the
         # others alone.
@@ -80,7 +80,7 @@ class Euclidean(NumericMetric):
             flat = [query for query in zero_first if not queries[query].any() and thresholds[query] > below_tie]
         for query in flat:
             thresholds[query] = below_tie
-        ivf_scan.scan(context, selections, queries, candidates, magnitudes=self.compares == "spectra")
+        scan(context, selections, queries, candidates, magnitudes=self.compares == "spectra")
         for query in flat:
             if thresholds[query] == below_tie:  # fewer than k are nearer, so the earliest ties count too
                 thresholds[query] = tie
