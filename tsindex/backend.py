@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache, partial
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, cast
 
 import numpy as np
 
@@ -65,6 +65,12 @@ class Backend(ABC):
         self, merge: Callable[[list[Result]], Result], operation: Callable[..., Result], *arguments: Any
     ) -> Result:
         """`operation(snapshot, *arguments)` on every file. `merge` makes one result of several, in any grouping."""
+
+    def read_resident(
+        self, merge: Callable[[list[Result]], Result], operation: Callable[..., Result], *arguments: Any
+    ) -> Result:
+        """`read`, for an operation that a small index may answer from memory."""
+        return self.read(merge, operation, *arguments)
 
     @abstractmethod
     def read_one(self, id: Id, operation: Callable[..., Result], *arguments: Any) -> Result:
@@ -163,12 +169,22 @@ def nothing_changed_error(unknown: frozenset[str]) -> InputError:
     return InputError(f"{describe_unknown(unknown)}, so nothing was changed; check the spelling in the filter")
 
 
+class _NeedsFile(Exception):
+    pass
+
+
+class _NoConnection:
+    def __getattr__(self, name: str) -> Any:
+        raise _NeedsFile
+
+
 class LocalBackend(Backend):
     """One file, or a database in memory. Each call is one transaction."""
 
     def __init__(self, database: Database, memory: int | None) -> None:
         self.path, self.database, self.reader = database.path, database, Reader(memory)
         self._last_commit: tuple[int, str | None] | None = None  # that this handle has written
+        self._resident: tuple[tuple, Snapshot] | None = None  # the file's state mark, and its commit in memory
 
     @classmethod
     def open(cls, path: str, options: OpenOptions, create: Settings | None = None) -> tuple["LocalBackend", bool]:
@@ -194,6 +210,23 @@ class LocalBackend(Backend):
 
     def read(self, merge: Any, operation: Callable[..., Result], *arguments: Any) -> Result:
         return self.database.read(lambda connection: operation(self.snapshot(connection), *arguments))
+
+    def read_resident(self, merge: Any, operation: Callable[..., Result], *arguments: Any) -> Result:
+        """No transaction begins while the file is unchanged and the operation needs nothing from it."""
+        mark, resident = self.database.state_mark(), self._resident
+        if resident and resident[0] == mark:
+            try:
+                return operation(resident[1], *arguments)
+            except _NeedsFile:
+                pass
+
+        def transaction(connection: Connection) -> Result:
+            snapshot, nothing = self.snapshot(connection), cast(Connection, _NoConnection())
+            result, commit = operation(snapshot, *arguments), snapshot.commit
+            self._resident = (mark, Snapshot(nothing, commit, snapshot.cache)) if mark and commit.is_resident else None
+            return result
+
+        return self.database.read(transaction)
 
     def read_one(self, id: Id, operation: Callable[..., Result], *arguments: Any) -> Result:
         return self.read(None, operation, id, *arguments)
@@ -314,7 +347,7 @@ class LocalBackend(Backend):
         return self.database.closed
 
     def close(self) -> None:
-        self.reader = Reader(self.reader.memory)
+        self.reader, self._resident = Reader(self.reader.memory), None
         self.database.close()
 
 

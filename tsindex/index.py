@@ -272,7 +272,8 @@ class Index:
         candidates = None if candidates is None else whole_number("candidates", candidates, 1)
         queries = list(queries) if isinstance(queries, Iterator) else queries
         arguments = queries, axes, metric, limit, _parsed(where), candidates
-        return answers.with_notes(self._backend.read(partial(answers.merge, limit), operations.search, *arguments))
+        found = self._backend.read_resident(partial(answers.merge, limit), operations.search, *arguments)
+        return answers.with_notes(found)
 
     def kneighbors(
         self,
@@ -296,7 +297,7 @@ class Index:
         found = self._backend.read(partial(arrays.merge_neighbors, k), arrays.kneighbors, request, k)
         found = found if own_keys is None else found.without(own_keys)
         _warn_of(found.unknown_fields)
-        return found.distances, found.ids
+        return found.distances, found.narrowed_ids()
 
     def distances(
         self,

@@ -115,12 +115,12 @@ def search(
     where: Filter | None,
     candidates: int | None,
 ) -> Answers:
-    from tsindex.search import nearest
+    from tsindex.search.nearest import search
 
     snapshot.cache.start_query()
     settings = snapshot.settings
     queries = query.parse_many(each_query(given, axes, settings.channels if settings.kind else None), metric, settings)
-    return Answers(nearest.search(snapshot, queries, limit, where, candidates), snapshot.unknown_fields(where))
+    return Answers(search(snapshot, queries, limit, where, candidates), snapshot.unknown_fields(where))
 
 
 class Asked(NamedTuple):

@@ -23,6 +23,7 @@ class Commit:
         self.documents, self.file_signature = documents, connection.file_signature
         self.meta = meta.read_meta(connection, documents)
         self.manifest = meta.read_manifest(connection, documents)
+        self.is_resident = False  # whether a search has found all of its rows in memory
         self.live: dict[int, Selection] = {}  # by segment number, as far as they are loaded
         self._selections: list[Selection] | None = None
 

@@ -118,6 +118,10 @@ class Database:
                 raise moved_error(self.path)
         self._pool.begin_write(connection, bool(wal and self.file and (connection.in_wal_mode() or wal(connection))))
 
+    def state_mark(self) -> tuple | None:
+        """See `Pool.state_mark`."""
+        return None if self.closed else self._pool.state_mark()
+
     def current_inode(self) -> int | None:
         """Of the file that the latest call has used."""
         return self._pool.file.main.inode if isinstance(self._pool, FilePool) and self._pool.file else None

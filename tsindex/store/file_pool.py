@@ -73,6 +73,11 @@ class FilePool(Pool):
         self._stuck_log_bytes = 0  # the size at which waiting last failed to empty the log
         super().__init__(timeout)
 
+    def state_mark(self) -> tuple | None:
+        with self._state_lock:
+            # The log comes first: a commit that has left it is in the file, and has changed the header.
+            return self.file.signature() if self.file and not self.file.has_log() else None
+
     def acquire(self, loan: Loan, path: str, write: bool) -> Connection:
         connection = self._borrow(loan, path)
         file = self.file

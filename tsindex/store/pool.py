@@ -41,6 +41,10 @@ class Pool(ABC):
     def fork_timeout(self) -> float:
         return min(FORK_TIMEOUT, self.timeout) if self.writer else self.timeout
 
+    def state_mark(self) -> tuple | None:
+        """Found without a lock. While it stays the same and is not None, nothing has been committed."""
+        return None
+
     @abstractmethod
     def acquire(self, loan: Loan, path: str, write: bool) -> Connection:
         """A connection with no transaction open. `path` is the name for messages."""
