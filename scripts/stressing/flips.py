@@ -33,11 +33,18 @@ def _content(record: tsindex.Record) -> tuple:
     return record.id, record.meta, record.word, *(each is None or (each.dtype, each.tobytes()) for each in arrays)
 
 
+def _search_by_codes(path: str) -> list[tsindex.Match]:
+    """With no room for its rows in memory, a small index is searched as a large one is."""
+    with tsindex.open(path, memory=0) as index:
+        return list(index.search(QUERY))
+
+
 def _probes(index: tsindex.Index) -> list[Callable[[], Any]]:
     return [
         index.ids,
         lambda: len(index),
         lambda: list(index.search(QUERY)),
+        lambda: _search_by_codes(index.path),
         lambda: list(index.search(QUERY, where={"group": 1})),
         lambda: list(index.search(QUERY, metric="lcs")),
         lambda: list(index.find(QUERY, k=3)),
