@@ -124,6 +124,23 @@ class _Labels(NamedTuple):
     memory_bytes: int
 
 
+class _GrowingStack:
+    def __init__(self, like: np.ndarray, capacity: int) -> None:
+        self._keys: list[np.ndarray] = []
+        self._values, self._count = np.empty((capacity, *like.shape[1:]), like.dtype), 0
+
+    def add(self, keys: np.ndarray, values: np.ndarray) -> None:
+        start, self._count = self._count, self._count + len(keys)
+        if self._count > len(self._values):
+            self._values = np.resize(self._values, (2 * self._count, *values.shape[1:]))
+        self._values[start : self._count] = values
+        self._keys.append(keys)
+
+    def finish(self) -> Stack:
+        values = self._values if self._count == len(self._values) else self._values[: self._count].copy()
+        return Stack(np.concatenate(self._keys), np.arange(self._count), values)
+
+
 class _SegmentRows:
     """The rows of a segment that were live when it was read. `ids` and `labels` follow `keys`."""
 
@@ -131,18 +148,24 @@ class _SegmentRows:
         self.keys = live.keys()
         ids: list[Id] = []
         rows: list[Row] = []
-        by_shape: dict[tuple, list[tuple[np.ndarray, np.ndarray]]] = {}
-        for batch in _batches(metric, context.snapshot, live):
+        has_one_length = context.snapshot.settings.length is not None or len(set(live.length_range())) == 1
+        by_shape: dict[tuple, _GrowingStack] = {}
+
+        def add(batch: list[Row]) -> None:
             keys = self.keys[len(ids) :][: len(batch)]
             for indexes, values in metric.compared(context, batch):
-                by_shape.setdefault(values.shape[1:], []).append((keys[indexes], values))
-            ids += [row.id for row in batch]
-            rows += batch if with_labels else []
-        self.ids = id_array(ids)
+                if values.shape[1:] not in by_shape:
+                    is_uniform = not by_shape and len(values) == len(batch) and has_one_length
+                    by_shape[values.shape[1:]] = _GrowingStack(values, live.count if is_uniform else len(values))
+                by_shape[values.shape[1:]].add(keys[indexes], values)
+            ids.extend([row.id for row in batch])
+            rows.extend(batch if with_labels else ())
+
+        for _ in threads.map_ahead(add, _batches(metric, context.snapshot, live)):
+            pass
+        self.ids, self.stacks = id_array(ids), [stack.finish() for stack in by_shape.values()]
         size = sum([ROW_OVERHEAD_BYTES + len(row.data or "") + len(row.meta_json or "") for row in rows])
         self.labels = _Labels(np.fromiter(map(label_of, rows), object), size)
-        joined = (map(np.concatenate, zip(*pieces, strict=True)) for pieces in by_shape.values())
-        self.stacks = [Stack(keys, np.arange(len(keys)), values) for keys, values in joined]
 
     def selected_stacks(self, selection: Selection) -> list[Stack]:
         if selection.mask is None:

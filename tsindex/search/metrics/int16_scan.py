@@ -155,9 +155,11 @@ class Int16Metric(NumericMetric):
 
         tasks, cost = [], 0.0
         for segment, (rows, selected, _) in enumerate(segments):
-            row_cost = VALUE_COST * (64 + rows.series.codes.size // len(rows.lossless))
+            row_cost = VALUE_COST * (16 + rows.series.means.size // len(rows.lossless))
             tasks += [(segment, span) for span in threads.task_spans(len(selected.slots), row_cost)]
             cost += row_cost * len(selected.slots)
+        if len(tasks) == 1:
+            return [np.sort(best_of_span(tasks[0])[2].astype(np.int64))]
         estimates, segment_numbers, entries = np.hstack(threads.run(best_of_span, tasks, cost))
         best = np.argsort(estimates)[:count]
         segment_numbers, entries = segment_numbers[best], entries[best].astype(np.int64)
