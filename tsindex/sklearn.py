@@ -62,7 +62,7 @@ class _Neighbors(BaseEstimator):
         if listed is None:
             return validate_data(self, given, reset=reset, allow_nd=True, ensure_all_finite=False, copy=reset)
         for name in ("n_features_in_", "feature_names_in_") if reset else ():
-            vars(self).pop(name, None)
+            self.__dict__.pop(name, None)
         return listed
 
     def _fit(self, sequences: Any) -> None:

@@ -43,9 +43,15 @@ def _symbols() -> None:
             index.search(sequences[0]).alignment()
             index.distances(sequences[:2])
             index.find(sequences[0][:20])
+    with tsindex.create(":memory:") as index:
+        index.add("".join(words))
+        for length in (300, 20_000):  # the kernel and its types depend on the length
+            index.find("".join(words)[:length])
 
 
 def _windows() -> None:
+    from tsindex.search.windows.mass32 import MAX_LENGTH
+
     walk, steps = _walks(1, 40_000)[0], np.arange(40_000)
     with_holes = np.where(steps % 997 == 500, np.nan, walk)
     uneven = np.cumsum(np.where(steps < 20_000, 1, 2) + (steps % 5000 == 0) * 300)
@@ -63,6 +69,11 @@ def _windows() -> None:
             query = index.window(0, 600, 664)
             index.find(query, metric="dtw")
             index.find(query, stretch=(0.98, 1.02), amplitude=(0.5, 2), exclusion=20_000)
+    with tsindex.create(":memory:") as index:
+        [longest] = _walks(1, MAX_LENGTH + 100)
+        index.add(longest)
+        for normalize in (True, False):
+            index.find(longest[: MAX_LENGTH + 1], normalize=normalize)  # in float64
 
 
 def _representations() -> None:

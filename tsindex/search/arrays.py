@@ -141,7 +141,7 @@ def kneighbors(snapshot: Snapshot, request: Request, k: int) -> Neighbors:
 
 
 def merge_neighbors(k: int, parts: list[Neighbors]) -> Neighbors:
-    distances, keys, ids = (np.hstack([part[field] for part in parts]) for field in range(3))
+    distances, keys, ids = map(np.hstack, zip(*(part[:3] for part in parts), strict=True))
     best = np.lexsort((keys, distances))[:, :k]
     distances, keys, ids = (np.take_along_axis(array, best, axis=1) for array in (distances, keys, ids))
     return Neighbors(distances, keys, ids, frozenset.intersection(*(part.unknown_fields for part in parts)))

@@ -28,7 +28,7 @@ MAX_EXCERPT_VALUES = 1 << 20  # a longer match is not kept for showing
 class QueryGroup(NamedTuple):
     """Queries that can be scanned together: they have the same channels and, as numbers, the same length."""
 
-    numbers: Sequence[int]  # in the call
+    numbers: Any  # in the call: a list or a range
     channels: tuple[int, ...]
     values: Any  # a list or an array, with an item for each
 

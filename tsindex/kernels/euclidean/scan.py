@@ -188,7 +188,7 @@ def _bound_survivors(
     view: SegmentView,
     projected: ProjectedQueries,
     block: int,
-    survivors: int,
+    survivors: Any,
     query: int,
     scratch: Scratch,
     top: TopK,

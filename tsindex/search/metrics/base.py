@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 
-from tsindex.records import unpack_values
 from tsindex.represent import preprocess, symbols
 from tsindex.segments import derived
 from tsindex.segments.reader import ROWS
@@ -133,7 +132,7 @@ class WordMetric(Metric):
 def _symbols_of(context: Context, row: Row) -> symbols.Symbols:
     snapshot, channels = context
     if snapshot.settings.symbolic:
-        return unpack_values(row.data, row.dtype, None) if row.data else chunks.read_values(snapshot.connection, row)
+        return chunks.read_values(snapshot.connection, row)
     return symbols.of_channels(word_of(snapshot, row), channels, snapshot.settings)
 
 

@@ -69,13 +69,15 @@ def scan(
     )
     counts = np.zeros((len(queries), 2), np.int64)
     if candidates.max_count:
-        from tsindex.search.metrics import coarse
+        from tsindex.search.metrics.coarse import choose_blocks
 
         vectors = spec.vectors(queries)
-        order = _probe_order(segments, vectors, candidates)
-        blocks = coarse.choose_by_boxes(segments, order, candidates.k, candidates.max_count)
-        coarse.add_by_points(snapshot, segments, order, spec.query_points(queries, vectors, snapshot.settings))
-        cost = CODE_COST * segments.width * BLOCK_SIZE * blocks * len(queries)
+        order, points = (
+            _probe_order(segments, vectors, candidates),
+            spec.query_points(queries, vectors, snapshot.settings),
+        )
+        order = order._replace(blocks=choose_blocks(snapshot, segments, order, points, candidates))
+        cost = CODE_COST * segments.width * BLOCK_SIZE * int(np.bitwise_count(order.blocks).sum())
         _scan_queue(segments, order, threads.count_for(cost), candidates, counts)
     elif len(queries) == 1:
         _scan_lone_query(segments, _probe_order(segments, spec.vectors(queries), candidates), candidates, counts)
