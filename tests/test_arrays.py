@@ -174,6 +174,8 @@ def test_empty_answers_and_refusals(monkeypatch):
                     call(queries)
         with pytest.raises(tsindex.InputError, match="k must be"):
             index.kneighbors(k=0)
+        with pytest.raises(tsindex.InputError, match="axes"):
+            index.kneighbors(np.ones((1, 3, 1)), axes="first")
 
 
 def test_the_commands(tmp_path):

@@ -23,7 +23,7 @@ from tsindex.segments.segment import Selection
 from tsindex.segments.snapshot import Snapshot
 from tsindex.store import chunks
 from tsindex.store import rows as stored_rows
-from tsindex.validate.axes import oriented_stack
+from tsindex.validate.axes import check_axes, oriented_stack
 from tsindex.validate.queries import each_query
 
 TILE_QUERIES, TILE_ROWS = 64, 512  # of one task of `distances`, whose rows then stay in the processor's cache
@@ -71,6 +71,7 @@ class _Queries:
     def __init__(self, snapshot: Snapshot, request: Request) -> None:
         snapshot.cache.start_query()
         given, axes, metric, where = request
+        check_axes(axes)
         settings = snapshot.settings
         self.snapshot, self.selections = snapshot, snapshot.select(where)
         self.selected = sum(selection.count for selection in self.selections)
