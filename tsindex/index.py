@@ -251,7 +251,13 @@ class Index:
         where: Where = None,
         candidates: int | None = None,
     ) -> Matches:
-        """The k whole sequences nearest to `query`: exactly, unless `candidates` limits the rows re-ranked."""
+        """The k whole sequences that are nearest to `query`. `k=None` gives all.
+
+        metric: a name, or one of Lp, DTW, LCSS and LCS. By default "euclidean" on numbers, and "lcs" on symbols.
+        max_distance: the limit for a match, inclusive.
+        where: a filter on the sequences.
+        candidates: re-rank at most so many, which is quicker and may miss a nearer sequence.
+        """
         return self.search_many(
             [query], k, metric=metric, max_distance=max_distance, where=where, candidates=candidates
         )[0]
@@ -267,7 +273,7 @@ class Index:
         candidates: int | None = None,
         axes: str | None = None,
     ) -> list[Matches]:
-        """`search` for each query, on one snapshot and faster than one call each."""
+        """`search` for each of `queries`, on one snapshot and faster than one call each. `axes` is as in `add`."""
         limit = ResultLimit.parse(k, max_distance)
         candidates = None if candidates is None else whole_number("candidates", candidates, 1)
         queries = list(queries) if isinstance(queries, Iterator) else queries
