@@ -53,6 +53,7 @@ class Euclidean(NumericMetric):
 
     def scan(self, context: Context, selections: list[Selection], queries: np.ndarray, candidates: Candidates) -> None:
         most = MAX_BRUTE_FORCE // (queries.size // len(queries) + 64) if self.compares == "samples" else 0
+        most //= min(4, 1 + len(queries) // 16)  # a batch shares that fixed cost
         few = [selection for selection in selections if selection.count <= most]
         if few and (resident := rows.of_small_index(self, context)):
             selections = [selection for selection in selections if selection.count > most]

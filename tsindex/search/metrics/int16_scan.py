@@ -93,13 +93,13 @@ class Int16Metric(NumericMetric):
             return {}
         from tsindex.search.metrics import paa_filter
 
-        norm, few = self.paa_norm(queries.shape[2]), {}
-        for selection, some in zip(
-            specs, paa_filter.survivors(self, context, specs, queries, norm, candidates), strict=True
-        ):
-            selection.segment.rows_read += some.count + paa_filter.SEEDS
-            if selection.segment.rows_read < MAX_READ_SHARE * len(selection.segment.keys):
-                few[selection] = some
+        few = paa_filter.survivors(self, context, specs, queries, self.paa_norm(queries.shape[2]), candidates)
+        for selection in specs:
+            segment = selection.segment
+            segment.rows_read += few[selection].count + paa_filter.SEEDS
+            if segment.rows_read > MAX_READ_SHARE * len(segment.keys):
+                segment.rows_read = 0  # the cache may not keep what is loaded now
+                del few[selection]
         return few
 
     def _segment(self, context: Context, selection: Selection, query: np.ndarray) -> _Segment:

@@ -41,7 +41,7 @@ def survivors(
     queries: np.ndarray,
     norm: tuple[int, float],
     candidates: Candidates,
-) -> list[Selection]:
+) -> dict[Selection, Selection]:
     """Of each selection, the rows that may match a lone query. Lowers its threshold. `norm` is the band and p."""
     parts = [context.snapshot.part(selection, spec) for selection, spec in specs.items()]
 
@@ -57,7 +57,7 @@ def survivors(
     if 0 < candidates.k <= len(keys):
         distances = FetchedRows(metric, context).distances(metric, context, queries, np.zeros_like(keys), keys)
         thresholds[0] = min(thresholds[0], np.sort(distances)[candidates.k - 1])
-    return [
-        selection.where(bounds <= np.float64(thresholds.item() * part.scale))
+    return {
+        selection: selection.where(bounds <= np.float64(thresholds.item() * part.scale))
         for selection, part, bounds in zip(specs, parts, all_bounds, strict=True)
-    ]
+    }
