@@ -54,7 +54,7 @@ def test_candidates_come_from_the_stored_points_and_exact_answers_do_not(monkeyp
         monkeypatch.setattr(derived, "of_values", with_shuffled_points)
         misled.add(rows)
         assert misled.search_many(rows[:20]) == sound.search_many(rows[:20])
-        monkeypatch.setattr(coarse, "_by_boxes", lambda segments, order, *_: 0 * order.blocks)
+        monkeypatch.setattr(coarse, "_by_boxes", lambda *_: None)
         own = [[found.ids[0] for found in index.search_many(rows[:20], 1, candidates=5)] for index in (sound, misled)]
         assert own[0] == list(range(20)) and len(set(own[0]) & set(own[1])) < 10  # faiss gives 16 of 79 blocks
 

@@ -9,10 +9,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from tsindex.kernels.euclidean.probe_order import COLUMN, SEGMENT, ProbeOrder, block_distances
-from tsindex.kernels.euclidean.quantizer import BLOCK_SIZE, FANOUT, LIST_SIZE
+from tsindex.kernels.euclidean.probe_order import COLUMN, ProbeOrder, block_distances
+from tsindex.kernels.euclidean.quantizer import BLOCK_SIZE, FANOUT
 from tsindex.search.candidates import Candidates
-from tsindex.search.metrics.base import groups_of
 from tsindex.segments.cache import Priority
 from tsindex.segments.points import PointIndex, PointsSpec
 from tsindex.segments.quantized import QuantizedRows, QuantizedSpec
@@ -40,43 +39,40 @@ def _point_index(snapshot: Snapshot, selection: Selection, spec: QuantizedSpec, 
     return snapshot.cache.get(selection.segment, ("faiss", spec.name), assemble, part.token, Priority.HIGH)
 
 
-def _by_boxes(segments: "SegmentViews", order: ProbeOrder, wanted: int, lists: int) -> np.ndarray:
-    """The `wanted` blocks nearest to each query, among those of its nearest `lists`."""
-    blocks, columns = np.zeros_like(order.blocks), order.lists[:, COLUMN]
-    for query in range(len(blocks)):
-        ranks = np.argpartition(order.list_bounds[query, columns], lists - 1)[:lists]
+def _by_boxes(chosen: np.ndarray, segments: "SegmentViews", order: ProbeOrder, wanted: int, lists: int) -> None:
+    """Choose the `wanted` blocks nearest to each query, among those of its nearest `lists`."""
+    columns, last = order.lists[:, COLUMN], min(wanted, lists * FANOUT) - 1
+    for query in range(len(chosen)):
+        ranks = order.list_bounds[query].take(columns).argpartition(lists - 1)[:lists]
         distances = block_distances(segments.for_kernels, order, query, ranks)
-        last = min(wanted, distances.size) - 1
-        near = distances <= np.partition(distances.ravel(), last)[last]
-        blocks[query, columns[ranks]] = np.packbits(near, bitorder="little").view("<u2")
-    return blocks
+        chosen[query][columns[ranks]] = distances <= np.partition(distances.ravel(), last)[last]
 
 
-def _by_points(snapshot: Snapshot, segments: "SegmentViews", order: ProbeOrder, points: np.ndarray) -> np.ndarray:
-    """The blocks of the rows whose DFT points are nearest to each query's, in the segment of its nearest list."""
-    blocks = np.zeros_like(order.blocks)
-    indexes = {  # the first query loads them all, so that no later one stalls
-        segment: _point_index(snapshot, selection, segments.spec, part)
-        for segment, (selection, part) in enumerate(zip(segments.selections, segments.parts, strict=True))
-        if part.slots > FAISS_MIN_SLOTS and PointsSpec.name in selection.segment.stored_parts
-    }
-    nearest = order.list_bounds[:, order.lists[:, COLUMN]].argmin(axis=1)
-    for segment, queries in groups_of(order.lists[nearest, SEGMENT]):
-        if segment in indexes:
-            slots = indexes[segment].nearest(points[queries], FAISS_ROWS)
-            bits = ((slots >= 0) << slots // BLOCK_SIZE % FANOUT).astype(np.uint16)
-            np.bitwise_or.at(blocks, (queries[:, None], segments.first_columns[segment] + slots // LIST_SIZE), bits)
-    return blocks
+def _by_points(
+    chosen: np.ndarray, snapshot: Snapshot, segments: "SegmentViews", order: ProbeOrder, points: np.ndarray
+) -> None:
+    """Choose the blocks of the rows with the DFT points nearest to a query's, in the segment of its nearest list."""
+    nearest_columns = order.list_bounds.argmin(axis=1)
+    for selection, part, first in zip(segments.selections, segments.parts, segments.first_columns, strict=True):
+        if part.slots > FAISS_MIN_SLOTS and PointsSpec.name in selection.segment.stored_parts:
+            index = _point_index(snapshot, selection, segments.spec, part)  # now, so that no later query stalls
+            own_columns = range(first, first + len(part.vectors.centroids))
+            if queries := [query for query, column in enumerate(nearest_columns.tolist()) if column in own_columns]:
+                blocks = np.maximum(index.nearest(points[queries], FAISS_ROWS), 0) // BLOCK_SIZE
+                chosen.reshape(len(chosen), -1)[np.array(queries)[:, None], blocks + first * FANOUT] = True
 
 
 def choose_blocks(
     snapshot: Snapshot, segments: "SegmentViews", order: ProbeOrder, points: np.ndarray, candidates: Candidates
-) -> np.ndarray:
-    """What `order.blocks` should be."""
-    if not len(order.lists):
-        return order.blocks
+) -> int:
+    """Set `order.blocks`, and return about how many each query has."""
     count = min(candidates.max_count or 0, snapshot.count)
     least = min(candidates.k, count)  # under a filter a block has fewer allowed rows, and perhaps only one
     wanted = max(least, math.ceil(ROWS_PER_CANDIDATE * count / (BLOCK_SIZE * segments.share)))
     lists = min(len(order.lists), max(least, MIN_LISTS + LIST_FACTOR * wanted // FANOUT))
-    return _by_boxes(segments, order, wanted, lists) | _by_points(snapshot, segments, order, points)
+    if lists:
+        chosen = np.zeros((*order.blocks.shape, FANOUT), np.bool_)
+        _by_boxes(chosen, segments, order, wanted, lists)
+        _by_points(chosen, snapshot, segments, order, points)
+        order.blocks.ravel()[:] = np.packbits(chosen, bitorder="little").view("<u2")
+    return min(wanted, lists * FANOUT)

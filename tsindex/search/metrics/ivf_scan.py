@@ -72,12 +72,10 @@ def scan(
         from tsindex.search.metrics.coarse import choose_blocks
 
         vectors = spec.vectors(queries)
-        order, points = (
-            _probe_order(segments, vectors, candidates),
-            spec.query_points(queries, vectors, snapshot.settings),
-        )
-        order = order._replace(blocks=choose_blocks(snapshot, segments, order, points, candidates))
-        cost = CODE_COST * segments.width * BLOCK_SIZE * int(np.bitwise_count(order.blocks).sum())
+        order = _probe_order(segments, vectors, candidates)
+        points = spec.query_points(queries, vectors, snapshot.settings)
+        blocks = choose_blocks(snapshot, segments, order, points, candidates)
+        cost = CODE_COST * segments.width * BLOCK_SIZE * blocks * len(queries)
         _scan_queue(segments, order, threads.count_for(cost), candidates, counts)
     elif len(queries) == 1:
         _scan_lone_query(segments, _probe_order(segments, spec.vectors(queries), candidates), candidates, counts)
