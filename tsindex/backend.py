@@ -184,7 +184,7 @@ class LocalBackend(Backend):
     def __init__(self, database: Database, memory: int | None) -> None:
         self.path, self.database, self.reader = database.path, database, Reader(memory)
         self._last_commit: tuple[int, str | None] | None = None  # that this handle has written
-        self._resident: tuple[tuple, Snapshot] | None = None  # the file's state mark, and its commit in memory
+        self._resident: tuple[tuple | None, Snapshot] | None = None  # a state mark, and the commit that followed
 
     @classmethod
     def open(cls, path: str, options: OpenOptions, create: Settings | None = None) -> tuple["LocalBackend", bool]:
@@ -213,8 +213,9 @@ class LocalBackend(Backend):
 
     def read_resident(self, merge: Any, operation: Callable[..., Result], *arguments: Any) -> Result:
         """No transaction begins while the file is unchanged and the operation needs nothing from it."""
-        mark, resident = self.database.state_mark(), self._resident
-        if resident and resident[0] == mark:
+        resident = self._resident
+        mark = self.database.state_mark() if resident else None
+        if resident and mark and resident[0] == mark:
             try:
                 return operation(resident[1], *arguments)
             except _NeedsFile:
@@ -223,7 +224,7 @@ class LocalBackend(Backend):
         def transaction(connection: Connection) -> Result:
             snapshot, nothing = self.snapshot(connection), cast(Connection, _NoConnection())
             result, commit = operation(snapshot, *arguments), snapshot.commit
-            self._resident = (mark, Snapshot(nothing, commit, snapshot.cache)) if mark and commit.is_resident else None
+            self._resident = (mark, Snapshot(nothing, commit, snapshot.cache)) if commit.is_resident else None
             return result
 
         return self.database.read(transaction)
