@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tsindex.kernels.compiler import inner_kernel, kernel
+from tsindex.kernels.compiler import inlined_kernel, inner_kernel, kernel
 from tsindex.kernels.euclidean.quantizer import FANOUT
 from tsindex.kernels.euclidean.views import (
     ROUNDING,
@@ -15,7 +15,7 @@ from tsindex.kernels.euclidean.views import (
     ViewList,
     project_queries,
 )
-from tsindex.kernels.simd import bits, convert, load, maximum, minimum, root, select, splat, store
+from tsindex.kernels.simd import bits, convert, load, maximum, minimum, prefetch, root, select, splat, store
 
 ALL_BLOCKS = (1 << FANOUT) - 1
 BUCKETS = 512  # of the counting sort
@@ -45,6 +45,17 @@ def box_distances(boxes: np.ndarray, group: int, projected: ProjectedQueries, qu
         excess = maximum(maximum(load(boxes, low, FANOUT) - value, value - load(boxes, low + FANOUT, FANOUT)), 0)
         squares += excess * excess
     return squares * (1 - 1e-5)
+
+
+@inlined_kernel
+def prefetch_list(view: SegmentView, list_no: int, coordinates: int) -> None:
+    """Prefetch the boxes of a list's blocks, and so many coordinates of its centroid."""
+    boxes, centroids = view.quantized.block_boxes, view.quantized.centroids
+    box_size = boxes.shape[1] * 2 * FANOUT
+    for offset in range(0, box_size, 16):
+        prefetch(boxes, list_no * box_size + offset)
+    for offset in range(0, coordinates, 16):
+        prefetch(centroids, list_no * centroids.shape[1] + offset)
 
 
 @inner_kernel
@@ -123,6 +134,8 @@ def block_distances(views: ViewList, order: ProbeOrder, query: int, ranks: np.nd
     """
     distances = np.empty((len(ranks), FANOUT), np.float32)
     for index in range(len(ranks)):
+        soon = ranks[min(index + 2, len(ranks) - 1)]
+        prefetch_list(views.items.getitem_unchecked(order.lists[soon, SEGMENT]), order.lists[soon, LIST], np.int64(0))
         segment, list_no = order.lists[ranks[index], SEGMENT], order.lists[ranks[index], LIST]
         view = views.items.getitem_unchecked(segment)
         projected = ProjectedQueries(order.vectors[segment], order.norms[segment], view.scale)

@@ -12,7 +12,7 @@ import numpy as np
 
 from tsindex.kernels.compiler import inlined_kernel, inner_kernel, kernel
 from tsindex.kernels.euclidean.dot import add_dots, query_limit
-from tsindex.kernels.euclidean.probe_order import COLUMN, LIST, SEGMENT, ProbeOrder, box_distances
+from tsindex.kernels.euclidean.probe_order import COLUMN, LIST, SEGMENT, ProbeOrder, box_distances, prefetch_list
 from tsindex.kernels.euclidean.quantizer import (
     BLOCK_SIZE,
     ERROR,
@@ -238,15 +238,6 @@ def _prefetch_block(quantized: QuantizedVectors, block: int, coordinates: int) -
         _prefetch_codes(quantized.codes, block, axis)
 
 
-@inner_kernel
-def _prefetch_list(quantized: QuantizedVectors, list_no: int) -> None:
-    box_size, width = quantized.block_boxes.shape[1] * 2 * FANOUT, quantized.centroids.shape[1]
-    for offset in range(0, box_size, 16):
-        prefetch(quantized.block_boxes, list_no * box_size + offset)
-    for offset in range(0, min(width, 512), 16):
-        prefetch(quantized.centroids, list_no * width + offset)
-
-
 @inlined_kernel
 def _test_block(
     view: SegmentView, block: int, next_block: int, prefetched: int, query: int, scratch: Scratch, radius: float
@@ -383,7 +374,7 @@ def scan_codes(views: ViewList, order: ProbeOrder, quota: int, top: TopK, counts
                 found = with_room(found, used, active_count * LIST_SIZE + 256)
             view = by_segment.getitem_unchecked(lists[rank, SEGMENT])
             soon = min(following, len(lists) - 1)
-            _prefetch_list(by_segment.getitem_unchecked(lists[soon, SEGMENT]).quantized, lists[soon, LIST])
+            prefetch_list(by_segment.getitem_unchecked(lists[soon, SEGMENT]), lists[soon, LIST], min(width, 512))
             used += _scan_list(view, order, rank, active_count, scratch, top, found[used:])
         elif order.min_remaining_bound[rank] > max_threshold:
             order.next_list[0] = len(lists)

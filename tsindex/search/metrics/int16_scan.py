@@ -156,8 +156,10 @@ class Int16Metric(NumericMetric):
         tasks, cost = [], 0.0
         for segment, (rows, selected, _) in enumerate(segments):
             row_cost = VALUE_COST * (16 + rows.series.means.size // len(rows.lossless))
-            tasks += [(segment, span) for span in threads.task_spans(len(selected.slots), row_cost)]
-            cost += row_cost * len(selected.slots)
+            entry_count = len(selected.slots)
+            shares = threads.count_for(row_cost * entry_count)
+            tasks += [(segment, span) for span in threads.spans(entry_count, -(-entry_count // shares))]
+            cost += row_cost * entry_count
         if len(tasks) == 1:
             return [np.sort(best_of_span(tasks[0])[2].astype(np.int64))]
         estimates, segment_numbers, entries = np.hstack(threads.run(best_of_span, tasks, cost))
