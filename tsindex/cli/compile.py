@@ -60,6 +60,7 @@ def _windows() -> None:
         (np.column_stack([walk, with_holes]), steps.astype("datetime64[s]")),
         (with_holes, uneven.astype("datetime64[s]")),
         (with_holes, uneven * 0.1),
+        (walk[:2000], (steps * 100 + steps % 3)[:2000].astype("datetime64[ms]")),  # short, with jitter
         (steps % 50 * (steps < 30_000), None),  # windows that tie, and flat ones
     ):
         with tsindex.create(":memory:") as index:
