@@ -109,7 +109,11 @@ class Model(RuleBasedStateMachine):
 
     @rule(ids=st.none() | st.lists(IDS, max_size=5), where=WHERES)
     def delete(self, ids, where):
-        if ids is not None or where is not None:
+        tested = set(re.findall("group|tag", str(where)))
+        if self.records and tested - {key for record in self.records.values() for key in record.meta}:
+            with pytest.raises(tsindex.InputError, match="no sequence has the key"):
+                self.index.delete(ids, where=where)
+        elif (ids is not None or where is not None) and self.records:
             doomed = [str(id) for id in self.selected(where) if ids is None or str(id) in map(str, ids)]
             assert self.index.delete(ids, where=where) == len(doomed)
             self.records = {name: record for name, record in self.records.items() if name not in doomed}

@@ -6,8 +6,10 @@ samples. So they are timed on fewer samples and scaled, and their answers are ch
 """
 
 import multiprocessing
+import os
 import resource
 import sys
+import tempfile
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from importlib.util import find_spec
@@ -67,6 +69,7 @@ def check(path: Path, length: int, distances: np.ndarray, neighbors: np.ndarray)
 
 
 def _attimo(values: np.ndarray, length: int, pipe: Any) -> None:
+    os.chdir(tempfile.gettempdir())  # attimo writes its log, observe.csv, into the working directory
     import pyattimo
 
     pipe.send(None)

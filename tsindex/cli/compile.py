@@ -77,6 +77,19 @@ def _windows() -> None:
             index.find(longest[: MAX_LENGTH + 1], normalize=normalize)  # in float64
 
 
+def _discovery() -> None:
+    walks = _walks(2, 20_000)
+    noise = np.diff(walks[0])  # which is compared along the diagonals
+    for values in (walks[0].astype(np.float32), walks.T, noise, np.arange(20_000) % 50):
+        with tsindex.create(":memory:") as index:
+            index.add(tsindex.Record(0, values))
+            for normalize in (True, False):
+                index.discords(64, normalize=normalize)
+                index.motifs(64, normalize=normalize)
+                index.profile(64, normalize=normalize)
+            index.trend(0)
+
+
 def _representations() -> None:
     from tsindex import represent
 
@@ -96,6 +109,7 @@ STEPS: dict[str, Callable[[], None]] = {
     "search": _search,
     "symbols": _symbols,
     "windows": _windows,
+    "discovery": _discovery,
     "representations": _representations,
 }
 
