@@ -3,8 +3,11 @@
 import io
 import os
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
+import matplotlib
 import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
@@ -45,6 +48,16 @@ def new_figure(width: float, height: float, shown: bool = False) -> Figure:
     from matplotlib import pyplot
 
     return pyplot.figure(FigureClass=Picture, figsize=(width, height), layout=layout)
+
+
+@contextmanager
+def styled(figure: Figure) -> Iterator[None]:
+    """Draw on a figure in STYLE."""
+    with matplotlib.rc_context(STYLE):
+        yield
+        for panel in figure.axes:  # ticks are made on first use, which must be while the style holds
+            panel.xaxis.get_major_ticks(1)
+            panel.yaxis.get_major_ticks(1)
 
 
 def show(figure: Figure) -> None:

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
-import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
@@ -35,12 +34,9 @@ def _drawing(height: float, title: str, path: Path, show: bool) -> Iterator[Figu
     if path is not None:
         picture_format(path)
     figure = canvas.new_figure(WIDTH, 0.5 + height, show)
-    with matplotlib.rc_context(canvas.STYLE):
+    with canvas.styled(figure):
         figure.suptitle(title, x=0.008, ha="left", fontsize=10.5, fontweight="bold")
         yield figure
-        for panel in figure.axes:  # ticks are made on first use, which must be while the style holds
-            panel.xaxis.get_major_ticks(1)
-            panel.yaxis.get_major_ticks(1)
     if path is not None:
         canvas.save(figure, path)
     if show:

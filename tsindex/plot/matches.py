@@ -4,7 +4,6 @@ import math
 import os
 from typing import Any, NamedTuple
 
-import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure, SubFigure
@@ -157,15 +156,12 @@ def plot(answers: list[tuple[str, Matches]], path: str | os.PathLike | None, sho
     heights = [section.height if section.count else 0.8 for section in sections]
     # pyplot's first figure sets a notebook up through the same settings, which the end of the style would undo.
     figure = canvas.new_figure(WIDTH, sum(heights), show)
-    with matplotlib.rc_context(canvas.STYLE):
+    with canvas.styled(figure):
         parts: Any = figure.subfigures(len(sections), squeeze=False, height_ratios=heights)
         for part, section in zip(parts[:, 0], sections, strict=True):
             _draw(part, section)
         if len(drawn) < len(answers):
             figure.supxlabel(f"{len(drawn)} of {len(answers):,} queries", color="0.4", fontsize="medium")
-        for panel in figure.axes:  # ticks are made on first use, which must be while the style holds
-            panel.xaxis.get_major_ticks(1)
-            panel.yaxis.get_major_ticks(1)
     if path is not None:
         canvas.save(figure, path)
     if show:

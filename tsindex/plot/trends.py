@@ -2,7 +2,6 @@
 
 from typing import TYPE_CHECKING, Any
 
-import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
@@ -90,7 +89,7 @@ def draw(trends: list["Trend"]) -> Figure:
     lanes = [(trend, channel) for trend in trends for channel in range(trend.low.shape[1])]
     figure = canvas.new_figure(WIDTH, 0.5 + len(lanes) * max(1.15, 3.2 / len(lanes) ** 0.5))
     is_shared = len(set(map(_clock, trends))) == 1
-    with matplotlib.rc_context(canvas.STYLE):
+    with canvas.styled(figure):
         panels = figure.subplots(len(lanes), sharex=is_shared, squeeze=False)[:, 0]
         for panel, (trend, channel) in zip(panels, lanes, strict=True):
             ends = positions(panel, trend)
@@ -106,8 +105,6 @@ def draw(trends: list["Trend"]) -> Figure:
                 details = [time_span(trend), counted(int(trend.offsets[-1] - trend.offsets[0]), "sample")]
                 id = shortened(printable(trend.id)[::-1], 60)[::-1]
                 panel.set_title("  ·  ".join([id, *details, *filter(None, [trend.sampling])]))
-            panel.xaxis.get_major_ticks(1)  # ticks are made on first use, which must be while the style holds
-            panel.yaxis.get_major_ticks(1)
     return figure
 
 
