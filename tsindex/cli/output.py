@@ -1,11 +1,9 @@
 """Standard output: tables, JSON and CSV."""
 
-import csv
 import io
 import json
 import math
 import os
-import re
 import shutil
 import sys
 from collections.abc import Callable, Iterable
@@ -14,15 +12,13 @@ from typing import Any
 from tsindex.cli.console import say
 from tsindex.cli.options import Format
 from tsindex.matches import Match, Matches
-from tsindex.output import tables
-from tsindex.output.text import BLOCKS, plain_time, printable
+from tsindex.output import spreadsheet, tables
+from tsindex.output.text import BLOCKS, printable
 from tsindex.records import Id
-from tsindex.validate.meta_columns import meta_heading
 
 Answers = list[tuple[Id | None, Matches]]  # each with the name of its query
 
 _IN_ASCII = str.maketrans(BLOCKS + "…", "_.,-~=*#~")
-_NUMBER = re.compile(r"[-+]?[0-9]+(\.[0-9]+)?([eE][-+]?[0-9]+)?")
 
 
 def width() -> float:
@@ -63,36 +59,15 @@ def write_json(value: Any) -> None:
 
 
 def write_csv(heading: list[str], rows: Iterable[Iterable[Any]]) -> None:
-    """Write CSV in UTF-8. Text that a spreadsheet would run as a formula gets an apostrophe in front."""
+    """Write CSV in UTF-8."""
     terminal = sys.stdout.isatty()
-
-    def cell(value: Any) -> Any:
-        if isinstance(value, dict | list | bool):
-            value = json.dumps(value, ensure_ascii=False)
-        if not isinstance(value, str):
-            return value
-        runs = value.lstrip().startswith(("=", "+", "-", "@")) or value.startswith(("\t", "\r"))
-        value = "'" + value if runs and not _NUMBER.fullmatch(value) else value
-        return printable(value) if terminal else value
-
     if isinstance(sys.stdout, io.TextIOWrapper) and not terminal:
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace", newline="")
-
-    class Lines:
-        """The writer quotes a cell that holds a character of its line ending, so it is given both."""
-
-        def write(self, line: str) -> None:
-            sys.stdout.write(line[:-2] + "\n")
-
-    writer = csv.writer(Lines(), lineterminator="\r\n")
-    writer.writerow(map(cell, heading))
-    writer.writerows(map(cell, row) for row in rows)
+    spreadsheet.write(sys.stdout, heading, rows, terminal)
 
 
 def _fields(name: Id | None, rank: int, match: Match) -> dict[str, Any]:
-    fields = {"query": name, "rank": rank, "id": match.id, "distance": match.distance}
-    names = tables.FIELDS if match.neighbor else (*tables.WINDOW_FIELDS, *tables.MEASURES)
-    return fields | {field: plain_time(tables.field_of(match, field)) for field in names}
+    return {"query": name, "rank": rank} | spreadsheet.fields_of(match)
 
 
 def _write_tables(answers: Answers, align: bool) -> None:
@@ -125,17 +100,8 @@ def write_answers(
             for name, matches, rank, match in ranked
         )
     else:
-        every = [match for _, matches in answers for match in matches]
-        fixed = ["query", "rank", "id", "distance", *(tables.WINDOW_FIELDS if windows else ())]
-        meta = tables.meta_fields(every)
-        # These come last, for programs that read the other columns by their position.
-        last = [name for name in tables.fields_in_use(every) if name not in fixed]
-
-        def row(fields: dict[str, Any], match: Match) -> list[Any]:
-            return [*map(fields.get, fixed), *map(match.meta.get, meta), *map(fields.get, last)]
-
-        heading = [*fixed, *(meta_heading(field, fixed + last) for field in meta), *last]
-        write_csv(heading, (row(_fields(name, rank, match), match) for name, _, rank, match in ranked))
+        rows = [((name, rank), match) for name, _, rank, match in ranked]
+        write_csv(*spreadsheet.match_table(["query", "rank"], rows, windows))
     write_notes(answers)
 
 
@@ -143,16 +109,6 @@ def write_notes(answers: Answers) -> None:
     sys.stdout.flush()
     for name, matches in answers:
         if not matches:
-            say(f"No match for {name}: ", _why_empty(matches))
+            say(f"No match for {name}: ", tables.why_empty(matches))
         elif matches.note:
             say(f"Note on {name}: ", matches.note)
-
-
-def _why_empty(matches: Matches) -> str:
-    if matches.stats.get("stored") == 0:
-        return "the index is empty"
-    if matches.note:
-        return matches.note
-    if matches.stats.get("filtered") == 0:
-        return "no sequence passes --where"
-    return "no other sequence qualifies" if matches.stats.get("returned") else "nothing is within --max-distance"

@@ -1,60 +1,12 @@
-"""`--where` conditions as the library's filters."""
+"""`--where`."""
 
-import json
-import math
-import re
 from typing import Any
 
 from tsindex.errors import InputError
-from tsindex.filters import ID, Condition
+from tsindex.filters import Condition
+from tsindex.validate.conditions import CONDITION, parse, typed_values
 
-_OPERATORS = {"=": "$in", "==": "$in", "!=": "$nin", ">": "$gt", ">=": "$gte", "<": "$lt", "<=": "$lte"}
-_KEYS = {"id": ID, "meta.id": "id"}
-_CONDITION = re.compile(r"\s*([^=!<>]*[^=!<>\s])\s*(==|!=|>=|<=|=|<|>)(?![=<>])\s*(.*?)\s*", re.DOTALL)
-
-
-def typed_values(text: str) -> list[Any]:
-    """What a typed value can mean, the likeliest first: 1 is the number and also the text, and "1" is the text."""
-    if len(text) > 1 and text[0] == text[-1] and text[0] in "'\"":
-        return [text[1:-1]]
-    if (word := text.lower()) in ("true", "false", "null"):
-        return [json.loads(word), text]
-    if re.fullmatch(r"[-+]?(0|[1-9][0-9]{0,400})", text):
-        return [int(text), text]
-    if re.fullmatch(r"[-+]?(0|[1-9][0-9]*)?(\.[0-9]+|(?<=[0-9]))([eE][-+]?[0-9]+)?", text) and math.isfinite(
-        float(text)
-    ):
-        return [float(text), text]
-    return [text]
-
-
-def _condition(text: str) -> Any:
-    if text.lstrip().startswith("{"):
-        try:
-            condition = json.loads(text)
-        except (ValueError, RecursionError) as error:
-            raise InputError(f"--where {text!r:.80} is not valid JSON: {error}") from None
-        if not condition:
-            raise InputError("--where {} holds no condition")
-        return condition
-    if not (parts := _CONDITION.fullmatch(text)):
-        raise InputError(
-            f"--where {text!r:.80} is not a condition. Write label=V or 'year>=2020', in quotes if it holds < or >; "
-            "the signs are = != < <= > >="
-        )
-    field, operator, value = _KEYS.get(parts[1], parts[1]), _OPERATORS[parts[2]], parts[3]
-    readings = typed_values(value)
-    if operator not in ("$in", "$nin"):
-        return {field: {operator: readings[0]}}
-    if readings == [value] and ("*" in value or "?" in value):
-        # Brackets are plain, since names such as "flow [l/s]" are common.
-        return {field: {"$glob" if operator == "$in" else "$nglob": value.replace("[", "[[]")}}
-    return {field: {operator: readings}}
-
-
-def parse(conditions: list[str] | None) -> dict[str, Any] | None:
-    """The filter under which all conditions hold."""
-    return {"$and": [_condition(text) for text in conditions]} if conditions else None
+__all__ = ["parse", "refuse_ambiguous", "typed_values"]
 
 
 def _has_key_id(snapshot: Any) -> bool:
@@ -63,7 +15,7 @@ def _has_key_id(snapshot: Any) -> bool:
 
 def refuse_ambiguous(index: Any, conditions: list[str] | None) -> None:
     """For a command that changes what passes: `id` must say which it means, if the metadata has that key too."""
-    named = any((parts := _CONDITION.fullmatch(text)) and parts[1] == "id" for text in conditions or ())
+    named = any((parts := CONDITION.fullmatch(text)) and parts[1] == "id" for text in conditions or ())
     if named and index._backend.read(any, _has_key_id):
         raise InputError(
             "the metadata has a key id too, so nothing was changed; "

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from tsindex.errors import Message, argument, message
 from tsindex.matches import Match, Matches
 from tsindex.metrics import name_of
 from tsindex.output.text import (
@@ -85,6 +86,18 @@ def heading(matches: Matches, with_note: bool = True) -> str:
     line = f"{counted(len(matches), 'match', 'matches')} for {extent(asked.values)} by {name_of(asked.metric)}"
     line += "" if matches.exact else ", approximate"
     return f"{line}: {printable(matches.note)}" if matches.note and with_note else line
+
+
+def why_empty(matches: Matches) -> str:
+    if matches.stats.get("stored") == 0:
+        return "the index is empty"
+    if matches.note:
+        return matches.note
+    if matches.stats.get("filtered") == 0:
+        return Message("no sequence passes the filter", "no sequence passes --where")
+    if matches.stats.get("returned"):
+        return "no other sequence qualifies"
+    return message("nothing is within ", argument("max_distance"))
 
 
 def _shapes(matches: Matches, count: int) -> list[Values]:
