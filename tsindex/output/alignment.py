@@ -35,14 +35,14 @@ class Alignment:
         """Letters one above the other, tokens side by side, or the offsets of numbers in pairs."""
         if isinstance(self.query, np.ndarray):
             return textwrap.wrap(" ".join(f"{left}:{right}" for left, right in self.pairs.tolist()), width)
-        steps = list(self._steps())
+        steps = list(self.steps())
         lettered = isinstance(self.query, str) and isinstance(self.match, str)
         return list(_across(steps, width) if lettered else _down(steps, width))
 
     def __repr__(self) -> str:
         return "\n".join([self.summary(), *self.lines()])
 
-    def _steps(self) -> Iterator[tuple[str, str, str]]:
+    def steps(self) -> Iterator[tuple[str, str, str]]:
         """Every symbol of both in order: the query's or a dash, a bar if they are a pair, and the match's or a dash."""
         query, match = ([printable(symbol) for symbol in side] for side in (self.query, self.match))
         after = 0, 0
