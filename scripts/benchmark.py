@@ -19,7 +19,7 @@ from pathlib import Path
 
 SUITES = (
     "euclidean", "neighbors", "shapes", "candidates", "ingest", "upkeep", "scale", "lcs", "windows", "recordings",
-    "elastic", "first", "awkward", "trends", "representations", "reading", "nightly", "discovery", "cluster",
+    "elastic", "first", "awkward", "trends", "serve", "representations", "reading", "nightly", "discovery", "cluster",
 )  # fmt: skip
 PACKAGES = (
     "numpy", "scipy", "numba", "faiss-cpu", "rapidfuzz", "stumpy", "dtaidistance", "tslearn", "aeon", "pyts",

@@ -22,7 +22,7 @@ COMMANDS = {
     "demo": "demo", "add": "write", "search": "search", "find": "find", "motifs": "discovery",
     "discords": "discovery", "profile": "discovery", "grep": "inspect", "get": "get",
     "export": "inspect", "delete": "write", "info": "inspect", "check": "inspect", "backup": "write",
-    "compact": "write", "reindex": "write", "list": "describe", "plot": "plot",
+    "compact": "write", "reindex": "write", "list": "describe", "plot": "plot", "serve": "serve",
     "update": "write", "trim": "write", "kneighbors": "arrays", "distances": "arrays", "compile": "compile",
 }  # fmt: skip
 
