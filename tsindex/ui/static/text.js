@@ -1,7 +1,7 @@
 // Numbers, times and metadata as they are shown.
 
 export const whole = (number) => number.toLocaleString("en-US");
-export const short = (number) => String(Number(number.toPrecision(5)));
+export const short = (number, digits = 4) => String(Number(number.toPrecision(digits)));
 export const counted = (count, noun, plural = `${noun}s`) => `${whole(count)} ${count === 1 ? noun : plural}`;
 export const percent = (share) => (share < 0.001 ? "<0.1%" : `${(100 * share).toFixed(1)}%`);
 export const joined = (...parts) => parts.filter(Boolean).join(" · ");

@@ -129,7 +129,7 @@ export function showReadout(share) {
   if (share === null) return void ($("readout").textContent = HINT);
   const bucket = detail.at(drawnView[0] + share * (drawnView[1] - drawnView[0]));
   const values = detail.channels.map(({ name, low, high }) => {
-    const ends = low[bucket] === null ? ["missing"] : [...new Set([low[bucket], high[bucket]].map(short))];
+    const ends = low[bucket] === null ? ["missing"] : [...new Set([low[bucket], high[bucket]].map((value) => short(value, 6)))];
     return `${name ?? ""} ${ends.join(" to ")}`;
   });
   $("crosshair").style.left = `${100 * share}%`;
