@@ -1,7 +1,6 @@
 """A server on a thread, and a headless Chromium to use its page. The tests and the benchmark share these."""
 
 import shutil
-import threading
 from contextlib import contextmanager
 from urllib.parse import parse_qsl
 
@@ -12,15 +11,9 @@ CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", 
 
 @contextmanager
 def serving(index):
-    server = Server(index)
-    thread = threading.Thread(target=server.serve_forever, daemon=True)
-    thread.start()
-    try:
+    with Server(index) as server:
         server.is_warm.wait()
         yield server
-    finally:
-        server.should_exit = True
-        thread.join()
 
 
 @contextmanager

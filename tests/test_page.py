@@ -228,7 +228,7 @@ def test_symbols_are_selected_or_typed_and_shown_aligned(visit, index):
     page.mouse.down()
     page.mouse.move(block["x"] + block["width"] - 1, block["y"] + block["height"] - 5)
     page.mouse.up()
-    assert cards(page)[0] == ("two", "distance 0.1")
+    assert cards(page)[0] == ("two", "0.1")
     columns = page.locator(".card").first.locator(".alignment > span").all_inner_texts()
     assert ["".join(column[side] for column in columns).replace("-", "") for side in (0, 2)] == [
         "GATTACAGAT",
@@ -237,7 +237,7 @@ def test_symbols_are_selected_or_typed_and_shown_aligned(visit, index):
     page.locator(".card").first.click()
     expect(page.locator("#symbols .current")).to_have_text(list("GATTCCAGAT"))
     enter(page, "Query", "ACAGATCC")
-    assert cards(page)[0] == ("one", "distance 0")
+    assert cards(page)[0] == ("one", "0")
 
 
 def test_motifs_and_discords_take_one_click_and_can_be_cancelled(visit, pumps, monkeypatch):
@@ -248,7 +248,7 @@ def test_motifs_and_discords_take_one_click_and_can_be_cancelled(visit, pumps, m
     page.get_by_role("button", name="Motif 2").click()
     assert cards(page) == expected_cards(motifs[1].matches)
     page.click("#discords")
-    assert cards(page) == [("pump-4", f"distance {match.distance:.4g}") for match in pumps.discords("2h", where=where)]
+    assert cards(page) == [("pump-4", f"{match.distance:.4g}") for match in pumps.discords("2h", where=where)]
     assert page.locator("#marks .match").count() == 10
 
     ended = threading.Event()

@@ -25,6 +25,7 @@ from hypothesis import strategies as st
 import tsindex
 from tsindex import Record, limits
 from tsindex.cli.demo import plant
+from tsindex.records import Tokens
 
 CUT = {"id": "pump-1", "start": 3050, "stop": 3170}
 
@@ -221,6 +222,13 @@ def test_find_answers_as_the_command_does(client, index):
     assert len(found["matches"]) >= 3 and places(found["matches"]) == places(answer(line, index.path))
     assert found["csv"] == succeed(line, index.path, "--format", "csv").out
     assert next(csv.DictReader(io.StringIO(found["csv"])))["note"] == "'=1+1"
+
+
+@pytest.mark.parametrize("tokens", [["start", "warm up", "run", "stop"], [5, 70, -2, 9]])
+def test_typed_tokens_are_split_at_commas(tokens):
+    with client_with({"log": Tokens(tokens)}) as client:
+        best = ok(client.post("find", json={"query": {"values": f"{tokens[1]}, {tokens[2]}"}}))["matches"][0]
+        assert best["offset"] == 1 and best["alignment"] == [[str(token), "|", str(token)] for token in tokens[1:3]]
 
 
 def test_an_empty_answer_says_why(client):

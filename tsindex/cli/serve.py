@@ -1,7 +1,8 @@
 """`serve`: the index in a browser."""
 
-import sys
+import os
 import threading
+import time
 import webbrowser
 from contextlib import suppress
 from typing import Annotated
@@ -10,6 +11,8 @@ from tsindex.cli.console import say
 from tsindex.cli.indexes import opened
 from tsindex.cli.options import IndexLocation, option
 from tsindex.errors import InputError, whole_number
+
+STOP_SECONDS = 5
 
 
 def serve(
@@ -34,10 +37,15 @@ def serve(
             raise InputError(
                 f'serve needs the extra "ui" ({error}). In a clone of tsindex, run: pip install ".[ui]"'
             ) from None
-        say(f"Serving {location.db} read-only at this address. Ctrl-C stops it.")
-        sys.stdout.write(server.address + "\n")
-        sys.stdout.flush()
-        if not no_browser:  # opening a browser may block until it is closed
-            threading.Thread(target=webbrowser.open, args=[server.address], daemon=True).start()
-        with suppress(KeyboardInterrupt):
-            server.serve_forever()
+        with server:
+            with suppress(KeyboardInterrupt):
+                say(f"Serving {location.db} read-only at this address. Ctrl-C stops it.")
+                print(server.address, flush=True)
+                if not no_browser:  # opening a browser may block until it is closed
+                    threading.Thread(target=webbrowser.open, args=[server.address], daemon=True).start()
+                while True:
+                    time.sleep(1)
+            # A running `find` cannot be cancelled. The index is read-only, so nothing is lost by not waiting for it.
+            deadline = threading.Timer(STOP_SECONDS, os._exit, [0])
+            deadline.daemon = True
+            deadline.start()

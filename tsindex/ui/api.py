@@ -21,7 +21,7 @@ def _json(value: Any) -> Response:
     return Response(to_json(value, inf_nan_mode="null"), media_type="application/json")
 
 
-def routes(index: Index, is_warm: threading.Event) -> APIRouter:
+def routes(index: Index, is_warm: threading.Event, is_stopping: threading.Event) -> APIRouter:
     api, queries = APIRouter(prefix="/api"), Queries(index)
     jobs: dict[str, dict[str, Any]] = {}  # the progress of the running calls, by their names
 
@@ -73,7 +73,7 @@ def routes(index: Index, is_warm: threading.Event) -> APIRouter:
         is_cancelled = threading.Event()
 
         def report(share: float, words: str) -> None:
-            if is_cancelled.is_set():
+            if is_cancelled.is_set() or is_stopping.is_set():
                 raise InputError("the call was cancelled")
             jobs[asked.job] = {"share": share, "words": words}
 
@@ -84,11 +84,9 @@ def routes(index: Index, is_warm: threading.Event) -> APIRouter:
                 jobs.pop(asked.job, None)
 
         running = asyncio.get_running_loop().run_in_executor(None, run)
-        try:
-            while not running.done() and not await request.is_disconnected():
-                await asyncio.wait([running], timeout=0.1)
-        finally:
-            is_cancelled.set()
+        while not running.done() and not await request.is_disconnected():
+            await asyncio.wait([running], timeout=0.1)
+        is_cancelled.set()
         return await running
 
     @api.post("/motifs")

@@ -38,7 +38,7 @@ class Guard:
             return 403, "requests from other origins are refused"
         has_token = secrets.compare_digest(headers.get("authorization", "").encode(), f"Bearer {self.token}".encode())
         if scope["path"].startswith("/api/") and not has_token:
-            return 401, "the token is missing or wrong; use the whole address that `tsindex serve` printed"
+            return 401, "the token is missing or wrong; use the whole address that tsindex serve printed"
         if "transfer-encoding" in headers:
             return 411, "a request with a body needs a Content-Length"
         most = limits.UPLOAD_BYTES if scope["path"] == "/api/uploads" else limits.REQUEST_BYTES

@@ -16,7 +16,7 @@ from tsindex import limits
 from tsindex.errors import InputError, NotFound
 from tsindex.filters import ID
 from tsindex.index import Index
-from tsindex.records import Record
+from tsindex.records import Record, Tokens
 from tsindex.ui.requests import Source
 
 KEPT_UPLOADS = 16
@@ -63,7 +63,7 @@ class Queries:
         elif source.upload is not None:
             record = self._uploaded(source.upload, source.item)
         else:
-            record = Record("query", source.values)
+            record = Record("query", self._typed(source.values))
         return record if channels is None else _with_channels(record, channels)
 
     def _cut(self, id: str, start: int, stop: int | None) -> Record:
@@ -74,6 +74,15 @@ class Queries:
             raise InputError("that stretch holds no sample; choose a wider one")
         _check_size((stop - start) * channels, "the query")
         return self._index.window(id, start, stop)
+
+    def _typed(self, values: Any) -> Any:
+        """For an index of tokens, a text is split at its commas."""
+        stored = next((self._index.window(id, 0, 1).values for id in self._index.ids(limit=1)), None)
+        if not (isinstance(values, str) and isinstance(stored, list)):
+            return values
+        tokens = [token.strip() for token in values.split(",")]
+        are_numbers = isinstance(stored[0], int) and all(re.fullmatch(r"-?[0-9]{1,18}", token) for token in tokens)
+        return Tokens(map(int, tokens)) if are_numbers else tokens
 
     def _uploaded(self, key: str, item: int) -> Record:
         records = dict(self._uploads.copy()).get(key)

@@ -67,7 +67,7 @@ function showAnswer() {
   const [title, tabs] = [counted((motifs ?? matches).length, ...NOUNS[state.ask]), motifs ? motifTabs() : fileTabs()];
   if (!matches.length) return show({ title, tabs, instead: notice("Nothing found", sentence(note ?? "widen the options")) });
   const size = query && counted(query.length, info.kind === "symbolic" ? "symbol" : "sample");
-  const facts = [joined(query && `for ${size} of ${query.id}`, hasSimilarity(matches[0]) && "by similarity", `${seconds.toFixed(2)} s`)];
+  const facts = [joined(query && `for ${size} of ${query.id}`, hasSimilarity(matches[0]) ? "by similarity" : "by distance", `${seconds.toFixed(2)} s`)];
   const [theirs, ours] = { motifs: ["first", "match"], discords: ["nearest", "discord"] }[state.ask] ?? ["query", "match"];
   if (matches[0].shape) facts.push(span("key query", theirs), span("key", ours));
   const compared = coverage < 1 ? `${Math.floor(1000 * coverage) / 10}% of the windows were compared. ` : "";

@@ -5,7 +5,7 @@ const token = new URLSearchParams(location.search).get("token") ?? "";
 async function call(path, { headers, ...options }) {
   const authorization = `Bearer ${encodeURIComponent(token)}`;
   const response = await fetch(`api/${path}`, { ...options, headers: { ...headers, authorization } }).catch((error) => {
-    throw error.name === "AbortError" ? error : new Error("the server does not answer; start `tsindex serve` again");
+    throw error.name === "AbortError" ? error : new Error("the server does not answer; start “tsindex serve” again");
   });
   if (response.ok) return response.json();
   const body = await response.json().catch(() => ({ error: "the server failed; its terminal shows the cause" }));

@@ -36,17 +36,16 @@ export const hasSimilarity = ({ similarity, neighbor_id }) => similarity !== nul
 export function card(match) {
   const { rank, id, distance, similarity, offset, start, missing, amplitude, meta, neighbor_id } = match;
   const at = (start, offset) => (start === null ? `offset ${whole(offset)}` : time(start));
-  const distanceText = `distance ${distance === null ? "∞" : short(distance)}`;
+  const distanceText = distance === null ? "∞" : short(distance);
   const place = offset !== null && at(start, offset);
   const details = joined(
     amplitude && `amplitude ×${amplitude.toFixed(2)}`,
     missing && `${percent(missing)} filled in`,
     offset !== null && counted(match.length, match.alignment ? "symbol" : "sample"),
-    hasSimilarity(match) && distanceText,
     metadata(meta),
   );
   const score = span("score", hasSimilarity(match) ? similarity.toFixed(3) : distanceText);
-  const title = `${id}\n${joined(place, hasSimilarity(match) && `similarity ${short(similarity)}`, details)}`;
+  const title = `${id}\n${joined(place, hasSimilarity(match) && `similarity ${short(similarity)}`, `distance ${distanceText}`, details)}`;
   const onclick = () => change({ id, ...viewAround(match), match: rank });
   return element(
     "button",

@@ -44,7 +44,7 @@ function showIndex(latest) {
     counted(info.samples, info.kind === "symbolic" ? "symbol" : "sample"),
     info.channels > 1 && counted(info.channels, "channel"),
   );
-  if (!info.sequences) return block(notice("The index is empty", "Add files with `tsindex add`, and they appear here."));
+  if (!info.sequences) return block(notice("The index is empty", "Add files with “tsindex add”, and they appear here."));
   if (!document.body.dataset.kind) setUpOptions(info);
   document.body.dataset.kind = info.kind;
   block(null);

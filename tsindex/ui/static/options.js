@@ -19,6 +19,7 @@ const form = $("options");
 const field = (name) => form.elements.namedItem(name);
 const textFields = () => [...form.elements].filter(({ name, type }) => name && type !== "checkbox");
 const channelBoxes = () => [...$("channels").querySelectorAll("input")];
+const only = () => (state.ask === "search" ? undefined : (state.only ?? state.within));
 let info = null;
 let shown = {}; // the state that the controls show
 
@@ -30,18 +31,18 @@ function pair(name) {
 
 function source() {
   if (state.upload) return { upload: state.upload, item: state.item };
-  if (!state.typed) return { id: state.like, start: state.start, stop: state.stop };
-  return { values: state.typed.includes(",") ? state.typed.split(",").map((token) => token.trim()) : state.typed };
+  return state.typed ? { values: state.typed } : { id: state.like, start: state.start, stop: state.stop };
 }
 
 // The call and its body, or null if nothing is asked.
 export function request() {
   if (!Object.hasOwn(OPTIONS, state.ask)) return null;
-  const body = { k: state.k, where: conditions(state.where), only: state.only, channels: JSON.parse(state.channels ?? null) };
+  const body = { k: state.k, where: conditions(state.where), only: only(), channels: JSON.parse(state.channels ?? null) };
   for (const name of OPTIONS[state.ask].filter((name) => state[name])) {
     body[name] = ["stretch", "amplitude"].includes(name) ? pair(name) : state[name];
   }
   if (["find", "search"].includes(state.ask)) body.query = source();
+  else body.length ??= state.window;
   return { call: state.ask, body };
 }
 
@@ -63,8 +64,9 @@ export function showOptions() {
   shown = state;
   const chosen = JSON.parse(state.channels ?? null);
   channelBoxes().forEach((box) => (box.checked = chosen?.includes(box.value) ?? true));
-  field("only").checked = Boolean(state.only);
-  $("only-name").textContent = state.only ? `Only in ${state.only}` : "Only in this sequence";
+  field("only").checked = Boolean(only());
+  $("only-name").textContent = `Only in ${only() ?? "this sequence"}`;
+  field("length").placeholder = `Length: ${state.window ?? "auto"}`;
   field("k").placeholder = state.ask === "motifs" ? 3 : 10;
 }
 
@@ -75,15 +77,14 @@ function showMore(isOpen) {
 
 // Without a typed length, that of the dragged stretch counts, or else a share of the view.
 function discover(call) {
-  const automatic = state.stop - state.start || Math.min(Math.max(Math.round(samplesInView() / 100), 16), 512);
-  const only = state.only ?? (info.samples > DISCOVERY_SAMPLES && !state.where ? state.id : null);
-  ask(call, {}, { length: state.length ?? automatic, only });
+  const window = state.stop - state.start || state.window || Math.min(Math.max(Math.round(samplesInView() / 100), 16), 512);
+  ask(call, { window, within: info.samples > DISCOVERY_SAMPLES && !state.where ? state.id : null });
 }
 
 function apply({ target }) {
   const changes = { match: null, motif: null };
   if (target.name === "only") {
-    changes.only = target.checked ? state.id : null;
+    Object.assign(changes, { only: target.checked ? state.id : null, within: null });
   } else if (target.name) {
     changes[target.name] = target.value.trim();
   } else {

@@ -2,9 +2,11 @@
 //
 //   the list     text, filter, page
 //   the view     id, from, to, match (the rank that is shown), motif
-//   the query    ask (find, search, motifs or discords), and its source: like, start, stop; upload, item, items; typed
+//   the query    ask (find, search, motifs or discords), and its source: like, start, stop; upload, item, items; typed;
+//                or the window and the sequence (within) that the page chose for motifs and discords
 //   its options  the names of the fields in #options, and channels
 
+const OF_ONE_QUERY = ["match", "motif", "like", "start", "stop", "upload", "item", "items", "typed", "window", "within"];
 const REPLACE_DELAY = 150; // milliseconds. Browsers limit how often the address may change.
 
 const fromAddress = () => Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
@@ -34,9 +36,10 @@ export function change(changes, { replace = false } = {}) {
   listeners.forEach((listener) => listener());
 }
 
-export function ask(call, source = {}, others = {}) {
-  const none = { like: null, start: null, stop: null, upload: null, item: null, items: null, typed: null };
-  change({ ask: call, match: null, motif: null, ...none, ...source, ...others });
+// A new query keeps the options of the last one, and "only in this sequence" then means the open one.
+export function ask(call, source = {}) {
+  const cleared = Object.fromEntries(OF_ONE_QUERY.map((name) => [name, null]));
+  change({ ...cleared, ask: call, only: state.only && state.id, ...source });
 }
 
 addEventListener("popstate", () => {

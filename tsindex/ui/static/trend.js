@@ -81,7 +81,7 @@ function shownChannels(names) {
 export async function loadTrend(info, isNew) {
   const [channel, width] = [shownChannels(info.channel_names), Math.max($("plot-area").clientWidth, 100)];
   if (isNew) {
-    [id, detail] = [state.id, null];
+    if (id !== state.id) [id, detail] = [state.id, null];
     const trend = await get("trend", { id, width });
     overview = new Buckets(trend, Buckets.canBeTimed(trend));
     const points = overview.line(overview.channels[0]).map(([x, y]) => [shareOf(x, overview.range), y]);
