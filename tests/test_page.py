@@ -168,7 +168,15 @@ def test_the_mouse_zooms_and_pans_over_spikes_and_holes(visit, index):
 
     drag(page, 0.1, 0.11)
     cards(page)
-    assert "of the windows were compared" in page.inner_text("#note")
+    assert "Left out" in page.inner_text("#note")
+
+
+def test_an_outage_at_the_edge_of_the_view_is_marked(visit, index):
+    times = np.r_[0:5000, 20_000:25_000]
+    index.add([Record("r", np.sin(times / 50), times)])
+    page = visit(index, "#id=r&from=18000&to=25000")
+    assert plotted(page, 1)["x"] == [4999, 20_000, 20_000]
+    assert len(plotted(page)["x"]) > 1.2 * page.locator("#plot-area").bounding_box()["width"]
 
 
 def test_it_works_by_keyboard(visit, pumps):

@@ -78,7 +78,7 @@ def find(index: Index, query: Record, asked: requests.Find) -> dict[str, Any]:
 
 def search(index: Index, query: Record, asked: requests.Search) -> dict[str, Any]:
     own_id = None if asked.query.id is None else query.id
-    found = index.search(query, **asked.keywords() | {"k": asked.k + 1})
+    found = index.search(query, **asked.model_copy(update={"k": asked.k + 1}).keywords())
     others = [hit for hit, id in zip(found.hits, found.ids, strict=True) if id != own_id]
     return _answer(query, replace(found, hits=others[: asked.k]), windows=False)
 

@@ -18,9 +18,10 @@ let running = null; // its AbortController
 let answer = null;
 let shownMotif = null;
 
-function show({ title = "Matches", facts = [], note = null, tabs = [], matches = [], instead = null }) {
+function show({ title = "Matches", facts = "", keys = [], note = null, tabs = [], matches = [], instead = null }) {
   $("answer-title").textContent = title;
-  $("answer-facts").replaceChildren(...facts);
+  $("answer-facts").textContent = $("answer-facts").title = facts;
+  $("answer-keys").replaceChildren(...keys);
   $("note").hidden = !note;
   $("note").textContent = note;
   $("tabs").replaceChildren(...tabs);
@@ -62,17 +63,17 @@ function motifTabs() {
 
 function showAnswer() {
   shownMotif = state.motif;
-  const { query, motifs, note, coverage, seconds } = answer;
+  const { query, motifs, note, seconds } = answer;
   const matches = motifs ? (motifs[state.motif ?? 0]?.matches ?? []) : answer.matches;
   const [title, tabs] = [counted((motifs ?? matches).length, ...NOUNS[state.ask]), motifs ? motifTabs() : fileTabs()];
   if (!matches.length) return show({ title, tabs, instead: notice("Nothing found", sentence(note ?? "widen the options")) });
   const size = query && counted(query.length, info.kind === "symbolic" ? "symbol" : "sample");
-  const facts = [joined(query && `for ${size} of ${query.id}`, hasSimilarity(matches[0]) ? "by similarity" : "by distance", `${seconds.toFixed(2)} s`)];
+  const order = hasSimilarity(matches[0]) ? "by similarity" : "by distance";
+  const facts = joined(order, query && `${size} of ${query.id}`, `${seconds.toFixed(2)} s`);
   const [theirs, ours] = { motifs: ["first", "match"], discords: ["nearest", "discord"] }[state.ask] ?? ["query", "match"];
-  if (matches[0].shape) facts.push(span("key query", theirs), span("key", ours));
-  const compared = coverage < 1 ? `${Math.floor(1000 * coverage) / 10}% of the windows were compared. ` : "";
+  const keys = matches[0].shape ? [span("key query", theirs), span("key", ours)] : [];
   const hadFocus = $("tabs").contains(document.activeElement);
-  show({ title, facts, tabs, matches, note: note && compared + sentence(note) });
+  show({ title, facts, keys, tabs, matches, note: note && sentence(note) });
   if (hadFocus) $("tabs").querySelector("[aria-pressed=true]")?.focus();
 }
 

@@ -7,7 +7,8 @@ import { axisName, draw, positionText } from "./plot.js";
 import { ask, change, state } from "./state.js";
 import { joined, short } from "./text.js";
 
-const MOST_CHANNELS = 16; // that the server sends
+const MOST_BUCKETS = 20_000; // the limits of the server
+const MOST_CHANNELS = 16;
 const FEWEST_SAMPLES = 4; // in view
 const HINT = "Drag over a shape to find it. Scroll to zoom, and drag with Shift to pan.";
 
@@ -78,6 +79,18 @@ function shownChannels(names) {
   return JSON.parse(state.channels).map((name) => names.indexOf(name)).slice(0, MOST_CHANNELS);
 }
 
+// One more sample on each side lets the line, or a hole, reach the edges. If that sample is far away it makes the
+// buckets too long, so more of them are asked for.
+async function bucketsFor([from, to], width, channel) {
+  const load = async (range, width) => new Buckets(await get("trend", { id, ...range, width, channel }), overview.isTimed);
+  const inner = await offsetsOf(from, to);
+  const outer = { start: Math.max(inner.start - 1, 0), stop: Math.min(inner.stop + 1, length()) };
+  const buckets = await load(outer, width);
+  const needed = Math.round((width * (buckets.range[1] - buckets.range[0])) / (to - from));
+  if (needed < 1.1 * width || outer.stop - outer.start <= width) return buckets;
+  return needed <= MOST_BUCKETS ? load(outer, needed) : load(inner, width);
+}
+
 export async function loadTrend(info, isNew) {
   const [channel, width] = [shownChannels(info.channel_names), Math.max($("plot-area").clientWidth, 100)];
   if (isNew) {
@@ -88,9 +101,7 @@ export async function loadTrend(info, isNew) {
     $("overview-line").replaceChildren(sparklines({ overview: points }));
   }
   const wanted = view();
-  let { start, stop } = await offsetsOf(...wanted);
-  if (stop - start + 2 <= width) [start, stop] = [Math.max(start - 1, 0), Math.min(stop + 1, length())]; // the line reaches the edges
-  const loaded = new Buckets(await get("trend", { id, start, stop, width, channel }), overview.isTimed);
+  const loaded = await bucketsFor(wanted, width, channel);
   $("viewer").style.setProperty("--channels", loaded.channels.length);
   await draw(loaded, wanted);
   [detail, drawnView] = [loaded, wanted];
