@@ -50,13 +50,22 @@ function fileTabs() {
   const tabs = [tab("find", "Within sequences"), tab("search", "Whole sequences")];
   if (!(state.items > 1)) return tabs;
   const onchange = ({ target }) => change({ item: Math.max(target.value - 1, 0), match: null });
-  const number = element("input", { type: "number", min: 1, max: state.items, value: Number(state.item ?? 0) + 1, onchange });
+  const number = element("input", {
+    type: "number",
+    min: 1,
+    max: state.items,
+    value: Number(state.item ?? 0) + 1,
+    onchange,
+  });
   return [...tabs, element("label", {}, "Sequence ", number, ` of ${whole(Number(state.items))} in the file`)];
 }
 
 function motifTabs() {
   return answer.motifs.map(({ count }, index) => {
-    const properties = { ariaPressed: index === Number(state.motif ?? 0), onclick: () => change({ motif: index, match: null }) };
+    const properties = {
+      ariaPressed: index === Number(state.motif ?? 0),
+      onclick: () => change({ motif: index, match: null }),
+    };
     return element("button", properties, joined(`Motif ${index + 1}`, counted(count, "match", "matches")));
   });
 }
@@ -66,11 +75,15 @@ function showAnswer() {
   const { query, motifs, note, seconds } = answer;
   const matches = motifs ? (motifs[state.motif ?? 0]?.matches ?? []) : answer.matches;
   const [title, tabs] = [counted((motifs ?? matches).length, ...NOUNS[state.ask]), motifs ? motifTabs() : fileTabs()];
-  if (!matches.length) return show({ title, tabs, instead: notice("Nothing found", sentence(note ?? "widen the options")) });
+  if (!matches.length)
+    return show({ title, tabs, instead: notice("Nothing found", sentence(note ?? "widen the options")) });
   const size = query && counted(query.length, info.kind === "symbolic" ? "symbol" : "sample");
   const order = hasSimilarity(matches[0]) ? "by similarity" : "by distance";
   const facts = joined(order, query && `${size} of ${query.id}`, `${seconds.toFixed(2)} s`);
-  const [theirs, ours] = { motifs: ["first", "match"], discords: ["nearest", "discord"] }[state.ask] ?? ["query", "match"];
+  const [theirs, ours] = { motifs: ["first", "match"], discords: ["nearest", "discord"] }[state.ask] ?? [
+    "query",
+    "match",
+  ];
   const keys = matches[0].shape ? [span("key query", theirs), span("key", ours)] : [];
   const hadFocus = $("tabs").contains(document.activeElement);
   show({ title, facts, keys, tabs, matches, note: note && sentence(note) });
@@ -83,7 +96,8 @@ function watchProgress(job, signal) {
     if (signal.aborted) return;
     if (progress) $("progress").firstElementChild.value = progress.share;
     else $("progress").firstElementChild.removeAttribute("value");
-    const words = progress?.words ?? "searching. The first query of a kind compiles for this machine, which happens once";
+    const words =
+      progress?.words ?? "searching. The first query of a kind compiles for this machine, which happens once";
     $("progress-words").textContent = sentence(words);
     $("progress").hidden = false;
   }, PROGRESS_INTERVAL);

@@ -19,7 +19,12 @@ export function get(path, parameters = {}) {
 }
 
 export function post(path, body, signal) {
-  return call(path, { method: "POST", headers: { "content-type": "application/json" }, body: JSON.stringify(body), signal });
+  return call(path, {
+    method: "POST",
+    headers: { "content-type": "application/json" },
+    body: JSON.stringify(body),
+    signal,
+  });
 }
 
 export function upload(file) {

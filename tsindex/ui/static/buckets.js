@@ -56,7 +56,9 @@ export class Buckets {
   // The ranges of the axis in which a channel lacks values: its `line`'s breaks, and buckets with a missing share.
   holes(channel, line) {
     const breaks = line.flatMap(([x, y], index) => (y === null ? [[line[index - 1][0], x]] : []));
-    const partial = channel.missing.flatMap((share, bucket) => (share ? [[this.left[bucket], this.right[bucket]]] : []));
+    const partial = channel.missing.flatMap((share, bucket) =>
+      share ? [[this.left[bucket], this.right[bucket]]] : [],
+    );
     return [...breaks, ...partial];
   }
 }

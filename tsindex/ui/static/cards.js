@@ -9,8 +9,12 @@ const SURROUNDINGS = 1.5; // on each side of a match that is jumped to, in its o
 // The view around a match. Each end is "time@offset", as the viewer decides which of the two is its axis.
 function viewAround({ offset, length, start, end }) {
   if (offset === null) return { from: null, to: null };
-  const asNumber = (time) => (typeof time === "string" ? Date.parse(/[+-]\d\d:\d\d$/.test(time) ? time : `${time}Z`) : time);
-  const widened = (a, b) => [Math.min(a, b) - SURROUNDINGS * Math.abs(b - a), Math.max(a, b) + SURROUNDINGS * Math.abs(b - a)];
+  const asNumber = (time) =>
+    typeof time === "string" ? Date.parse(/[+-]\d\d:\d\d$/.test(time) ? time : `${time}Z`) : time;
+  const widened = (a, b) => [
+    Math.min(a, b) - SURROUNDINGS * Math.abs(b - a),
+    Math.max(a, b) + SURROUNDINGS * Math.abs(b - a),
+  ];
   const [offsets, times] = [widened(offset, offset + length), widened(asNumber(start), asNumber(end))];
   const [from, to] = offsets.map((own, side) => (start === null ? own : `${times[side]}@${own}`));
   return { from, to };
@@ -19,7 +23,11 @@ function viewAround({ offset, length, start, end }) {
 function shapes({ shape, query_shape }) {
   const points = (values = []) => values.map((value, index) => [index / (values.length - 1 || 1), value]);
   return shape.map((values, channel) =>
-    element("div", { className: "shape" }, sparklines({ query: points(query_shape?.[channel]), match: points(values) })),
+    element(
+      "div",
+      { className: "shape" },
+      sparklines({ query: points(query_shape?.[channel]), match: points(values) }),
+    ),
   );
 }
 

@@ -15,9 +15,18 @@ let typing = null;
 
 function row({ id, length, start, end, meta }) {
   const day = (value) => (typeof value === "string" ? value.slice(0, 10) : time(value));
-  const facts = joined(whole(length), start !== null && [...new Set([day(start), day(end)])].join(" to "), metadata(meta));
+  const facts = joined(
+    whole(length),
+    start !== null && [...new Set([day(start), day(end)])].join(" to "),
+    metadata(meta),
+  );
   const onclick = () => change({ id, from: null, to: null, match: null });
-  return element("button", { className: "row", title: `${id}\n${facts}`, onclick }, span("name", id), element("small", {}, facts));
+  return element(
+    "button",
+    { className: "row", title: `${id}\n${facts}`, onclick },
+    span("name", id),
+    element("small", {}, facts),
+  );
 }
 
 async function load() {
@@ -33,7 +42,9 @@ async function load() {
   ids = answer.sequences.map(({ id }) => id);
   $("rows").replaceChildren(...(ids.length ? answer.sequences.map(row) : [empty]));
   $("rows").children[ids.indexOf(focused)]?.focus();
-  $("list-count").textContent = ids.length ? `${whole(offset + 1)}–${whole(offset + ids.length)} of ${whole(answer.count)}` : "";
+  $("list-count").textContent = ids.length
+    ? `${whole(offset + 1)}–${whole(offset + ids.length)} of ${whole(answer.count)}`
+    : "";
   $("list-previous").disabled = !offset;
   $("list-next").disabled = offset + ids.length >= answer.count;
   markCurrent($("rows"), ids.indexOf(state.id));

@@ -44,7 +44,8 @@ function showIndex(latest) {
     counted(info.samples, info.kind === "symbolic" ? "symbol" : "sample"),
     info.channels > 1 && counted(info.channels, "channel"),
   );
-  if (!info.sequences) return block(notice("The index is empty", "Add files with “tsindex add”, and they appear here."));
+  if (!info.sequences)
+    return block(notice("The index is empty", "Add files with “tsindex add”, and they appear here."));
   if (!document.body.dataset.kind) setUpOptions(info);
   document.body.dataset.kind = info.kind;
   block(null);
@@ -64,7 +65,8 @@ const FOCUS_KEYS = { "/": "#list-form input", t: "#trend", m: ".card[tabindex='0
 
 addEventListener("keydown", (event) => {
   if (event.key === "Escape") cancel();
-  if (!FOCUS_KEYS[event.key] || event.ctrlKey || event.metaKey || event.altKey || event.target.matches("input, select")) return;
+  if (!FOCUS_KEYS[event.key] || event.ctrlKey || event.metaKey || event.altKey || event.target.matches("input, select"))
+    return;
   event.preventDefault();
   document.querySelector(FOCUS_KEYS[event.key])?.focus();
 });

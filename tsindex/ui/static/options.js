@@ -24,7 +24,10 @@ let info = null;
 let shown = {}; // the state that the controls show
 
 function pair(name) {
-  const ends = state[name].trim().split(/[\s,:–]+/).map(Number);
+  const ends = state[name]
+    .trim()
+    .split(/[\s,:–]+/)
+    .map(Number);
   if (ends.length === 2 && ends.every(Number.isFinite)) return ends;
   throw new Error(`${name} takes the least and the greatest multiple, as in 0.7, 1.4`);
 }
@@ -37,7 +40,12 @@ function source() {
 // The call and its body, or null if nothing is asked.
 export function request() {
   if (!Object.hasOwn(OPTIONS, state.ask)) return null;
-  const body = { k: state.k, where: conditions(state.where), only: only(), channels: JSON.parse(state.channels ?? null) };
+  const body = {
+    k: state.k,
+    where: conditions(state.where),
+    only: only(),
+    channels: JSON.parse(state.channels ?? null),
+  };
   for (const name of OPTIONS[state.ask].filter((name) => state[name])) {
     body[name] = ["stretch", "amplitude"].includes(name) ? pair(name) : state[name];
   }
@@ -77,7 +85,8 @@ function showMore(isOpen) {
 
 // Without a typed length, that of the dragged stretch counts, or else a share of the view.
 function discover(call) {
-  const window = state.stop - state.start || state.window || Math.min(Math.max(Math.round(samplesInView() / 100), 16), 512);
+  const window =
+    state.stop - state.start || state.window || Math.min(Math.max(Math.round(samplesInView() / 100), 16), 512);
   ask(call, { window, within: info.samples > DISCOVERY_SAMPLES && !state.where ? state.id : null });
 }
 
@@ -88,7 +97,9 @@ function apply({ target }) {
   } else if (target.name) {
     changes[target.name] = target.value.trim();
   } else {
-    const chosen = channelBoxes().filter((box) => box.checked).map((box) => box.value);
+    const chosen = channelBoxes()
+      .filter((box) => box.checked)
+      .map((box) => box.value);
     changes.channels = chosen.length && chosen.length < channelBoxes().length ? JSON.stringify(chosen) : null;
   }
   change(changes);

@@ -40,7 +40,15 @@ export function draw(buckets, view) {
     margin: { t, r, b, l, pad: 2 },
     font: { family: style.fontFamily, size: 0.88 * parseFloat(style.fontSize), color: "#5b677a" },
     showlegend: false,
-    xaxis: { ...axis, type: isDated(buckets) ? "date" : "linear", range: view.map(onAxis), anchor: "free", position: 0, exponentformat: "none", tickangle: 0 },
+    xaxis: {
+      ...axis,
+      type: isDated(buckets) ? "date" : "linear",
+      range: view.map(onAxis),
+      anchor: "free",
+      position: 0,
+      exponentformat: "none",
+      tickangle: 0,
+    },
   };
   const traces = buckets.channels.flatMap((channel, index) => {
     const line = buckets.line(channel);
@@ -49,8 +57,15 @@ export function draw(buckets, view) {
     const domain = [1 - (index + (index < count - 1 ? 1 - CHANNEL_GAP : 1)) / count, 1 - index / count];
     const number = index ? index + 1 : "";
     layout[`yaxis${number}`] = { ...axis, type: "linear", domain, nticks, range: [low - room, high + room] };
-    const holes = buckets.holes(channel, line).flatMap(([from, to]) => [[from, low - room], [to, low - room], [to, null]]);
-    return [trace(line, `y${number}`, { color: LINE, width: 1 }), trace(holes, `y${number}`, { color: MISSING, width: 7 })];
+    const holes = buckets.holes(channel, line).flatMap(([from, to]) => [
+      [from, low - room],
+      [to, low - room],
+      [to, null],
+    ]);
+    return [
+      trace(line, `y${number}`, { color: LINE, width: 1 }),
+      trace(holes, `y${number}`, { color: MISSING, width: 7 }),
+    ];
   });
   return Plotly.react($("plot"), traces, layout, { staticPlot: true });
 }

@@ -6,7 +6,19 @@
 //                or the window and the sequence (within) that the page chose for motifs and discords
 //   its options  the names of the fields in #options, and channels
 
-const OF_ONE_QUERY = ["match", "motif", "like", "start", "stop", "upload", "item", "items", "typed", "window", "within"];
+const OF_ONE_QUERY = [
+  "match",
+  "motif",
+  "like",
+  "start",
+  "stop",
+  "upload",
+  "item",
+  "items",
+  "typed",
+  "window",
+  "within",
+];
 const REPLACE_DELAY = 150; // milliseconds. Browsers limit how often the address may change.
 
 const fromAddress = () => Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
@@ -32,7 +44,8 @@ export function change(changes, { replace = false } = {}) {
   const entries = Object.entries({ ...state, ...changes }).filter(([, value]) => (value ?? "") !== "");
   state = Object.fromEntries(entries.map(([name, value]) => [name, String(value)]));
   if (replace) replacing ??= setTimeout(replaceAddress, REPLACE_DELAY);
-  else if (JSON.stringify(state) !== JSON.stringify(before)) history.pushState(null, "", `#${new URLSearchParams(state)}`);
+  else if (JSON.stringify(state) !== JSON.stringify(before))
+    history.pushState(null, "", `#${new URLSearchParams(state)}`);
   listeners.forEach((listener) => listener());
 }
 

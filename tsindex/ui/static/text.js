@@ -10,7 +10,11 @@ export const sentence = (text) => (/^\w+[_:.]/.test(text) ? text : text[0].toUpp
 // An ISO date without the parts that are zero, or a number.
 export function time(value) {
   if (typeof value !== "string") return String(Number(value.toPrecision(12)));
-  return value.replace(/\.0+$/, "").replace(/T00:00:00$/, "").replace(/(T\d\d:\d\d):00(?![.\d])/, "$1").replace("T", " ");
+  return value
+    .replace(/\.0+$/, "")
+    .replace(/T00:00:00$/, "")
+    .replace(/(T\d\d:\d\d):00(?![.\d])/, "$1")
+    .replace("T", " ");
 }
 
 export function metadata(meta) {

@@ -76,13 +76,16 @@ export const samplesInView = () => (isReady() ? detail.offsets.at(-1) - detail.o
 // All channels, unless they are too many. Then the chosen ones come first.
 function shownChannels(names) {
   if (!state.channels || !names || names.length <= MOST_CHANNELS) return [];
-  return JSON.parse(state.channels).map((name) => names.indexOf(name)).slice(0, MOST_CHANNELS);
+  return JSON.parse(state.channels)
+    .map((name) => names.indexOf(name))
+    .slice(0, MOST_CHANNELS);
 }
 
 // One more sample on each side lets the line, or a hole, reach the edges. If that sample is far away it makes the
 // buckets too long, so more of them are asked for.
 async function bucketsFor([from, to], width, channel) {
-  const load = async (range, width) => new Buckets(await get("trend", { id, ...range, width, channel }), overview.isTimed);
+  const load = async (range, width) =>
+    new Buckets(await get("trend", { id, ...range, width, channel }), overview.isTimed);
   const inner = await offsetsOf(from, to);
   const outer = { start: Math.max(inner.start - 1, 0), stop: Math.min(inner.stop + 1, length()) };
   const buckets = await load(outer, width);
@@ -108,7 +111,9 @@ export async function loadTrend(info, isNew) {
 
   const names = detail.channels.map(({ name }, index) => name ?? `channel ${index}`);
   $("channel-names").replaceChildren(...(names.length > 1 ? names.map((name) => span("", name)) : []));
-  const hasHoles = detail.channels.some(({ missing, after_hole }) => missing.some(Boolean) || after_hole.includes(true));
+  const hasHoles = detail.channels.some(
+    ({ missing, after_hole }) => missing.some(Boolean) || after_hole.includes(true),
+  );
   const left = names.length < info.channels && `${names.length} of ${info.channels} channels`;
   $("axis-note").replaceChildren(joined(left, axisName(detail)), hasHoles ? span("key missing", "missing") : "");
   place($("overview-view"), wanted, overview.range);
@@ -128,7 +133,9 @@ export function markTrend(marks) {
   const boxes = (buckets, within, hasLabels) =>
     marks.flatMap(({ start, stop, className, label }) => {
       const range = buckets.rangeOf(start, stop);
-      return range ? [place(element("div", { className: `mark ${className}` }, hasLabels && span("", label)), range, within)] : [];
+      return range
+        ? [place(element("div", { className: `mark ${className}` }, hasLabels && span("", label)), range, within)]
+        : [];
     });
   $("marks").replaceChildren(...boxes(detail, drawnView, true));
   $("overview-marks").replaceChildren(...boxes(overview, overview.range, false));
@@ -140,7 +147,8 @@ export function showReadout(share) {
   if (share === null) return void ($("readout").textContent = HINT);
   const bucket = detail.at(drawnView[0] + share * (drawnView[1] - drawnView[0]));
   const values = detail.channels.map(({ name, low, high }) => {
-    const ends = low[bucket] === null ? ["missing"] : [...new Set([low[bucket], high[bucket]].map((value) => short(value, 6)))];
+    const ends =
+      low[bucket] === null ? ["missing"] : [...new Set([low[bucket], high[bucket]].map((value) => short(value, 6)))];
     return `${name ?? ""} ${ends.join(" to ")}`;
   });
   $("crosshair").style.left = `${100 * share}%`;
