@@ -4,6 +4,7 @@ import csv
 import gzip
 import io
 import json
+import re
 import signal
 import socket
 import subprocess
@@ -12,6 +13,7 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from pathlib import Path
 
 import httpx
 import numpy as np
@@ -23,9 +25,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import tsindex
-from tsindex import Record, limits
+from tsindex import Record
 from tsindex.cli.demo import plant
 from tsindex.records import Tokens
+from tsindex.ui import limits
 
 CUT = {"id": "pump-1", "start": 3050, "stop": 3170}
 
@@ -126,6 +129,9 @@ def test_only_the_files_of_the_page_are_served(client):
         ("find", {"query": {"values": [[1, 2], [3]]}}, 400, "query"),
         ("find", {"query": {"values": [0] * 600_000}}, 413, "1,000,000"),
         ("find", {"query": {"upload": "gone"}}, 404, "upload it again"),
+        ("symbols?id=pump-1&start=0&stop=100001", None, 400, "100,000"),
+        ("trend?id=pump-1" + "&channel=0" * 17, None, 400, "16"),
+        ("motifs", {"length": 50, "k": 21}, 400, "20"),
         ("motifs", {"length": "long"}, 400, "length"),
     ],
 )
@@ -150,6 +156,12 @@ def test_no_body_makes_the_server_fail(client, options, source):
     body = json.dumps(options | {"query": source})
     response = client.post("find", content=body, headers={"content-type": "application/json"})
     assert response.status_code in (200, 400, 404), response.text
+
+
+def test_the_manual_states_every_limit():
+    text = (Path(__file__).parents[1] / "docs/serve.md").read_text(encoding="utf-8")
+    stated = {name: int(most.replace(",", "")) for most, name in re.findall(r"\| ([0-9,]+) \| `(\w+)` \|", text)}
+    assert stated == {name: value for name, value in vars(limits).items() if name.isupper()}
 
 
 def test_a_body_needs_its_length(client):

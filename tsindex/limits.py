@@ -20,13 +20,3 @@ ALPHABET = 26
 TABLE_CELLS = 10**11  # of one LCS table, which is filled 64 cells at a time
 EDIT_CELLS = 10**10  # of one Levenshtein table
 WARPING_CELLS = 10**10  # within the band of one DTW or LCSS table, times its channels
-
-# Of `tsindex serve`.
-REQUEST_BYTES = 1_000_000
-UPLOAD_BYTES = 20_000_000
-SERVED_QUERY_VALUES = 1_000_000  # in a query, and in all sequences of an upload
-SERVED_MATCHES = 1000
-SERVED_MOTIFS = 20
-SERVED_ROWS = 1000  # in a page of the list
-SERVED_SYMBOLS = 100_000  # in a page of a sequence
-SERVED_CHANNELS = 16  # in a trend

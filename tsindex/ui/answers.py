@@ -8,13 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from tsindex import limits
 from tsindex.index import Index
 from tsindex.matches import Match, Matches
 from tsindex.output import spreadsheet, tables
 from tsindex.output.alignment import compared
 from tsindex.records import Record
-from tsindex.ui import requests
+from tsindex.ui import limits, requests
 
 SHAPE_POINTS = 400  # of each channel in a match's picture
 SHAPE_CHANNELS = 4
@@ -47,7 +46,7 @@ def _picture(matches: Matches, index: int) -> dict[str, Any]:
 
 def _listed(matches: Matches) -> list[dict[str, Any]]:
     listed = []
-    for index, match in enumerate(matches.matches[: limits.SERVED_MATCHES]):
+    for index, match in enumerate(matches.matches[: limits.MATCHES]):
         fields = spreadsheet.fields_of(match)
         ids = {name: str(fields[name]) for name in ("id", "neighbor_id") if name in fields}
         listed.append({"rank": index + 1} | fields | ids | {"meta": match.meta} | _picture(matches, index))

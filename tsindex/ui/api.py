@@ -10,10 +10,10 @@ from fastapi.concurrency import run_in_threadpool
 from pydantic import FiniteFloat
 from pydantic_core import to_json
 
-from tsindex import limits, metrics
+from tsindex import metrics
 from tsindex.errors import InputError
 from tsindex.index import Index
-from tsindex.ui import answers, browse, requests
+from tsindex.ui import answers, browse, limits, requests
 from tsindex.ui.queries import Queries
 
 
@@ -33,7 +33,7 @@ def routes(index: Index, is_warm: threading.Event, is_stopping: threading.Event)
     def sequences(
         where: Annotated[list[str], Query(default_factory=list)],
         text: Annotated[str, Query(max_length=1000)] = "",
-        limit: Annotated[int, Query(le=limits.SERVED_ROWS)] = 50,
+        limit: Annotated[int, Query(le=limits.ROWS)] = 50,
         offset: int = 0,
     ) -> Response:
         return _json(browse.sequences(index, text, where, limit, offset))
@@ -41,7 +41,7 @@ def routes(index: Index, is_warm: threading.Event, is_stopping: threading.Event)
     @api.get("/trend")
     def trend(
         id: str,
-        channel: Annotated[list[int], Query(default_factory=list, max_length=limits.SERVED_CHANNELS)],
+        channel: Annotated[list[int], Query(default_factory=list, max_length=limits.CHANNELS)],
         start: int = 0,
         stop: int | None = None,
         width: int = 1000,

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from tsindex import limits
 from tsindex.errors import InputError
 from tsindex.index import Index
 from tsindex.output.text import plain_time
 from tsindex.timeline.description import COLUMNS
+from tsindex.ui import limits
 from tsindex.ui.requests import filter_of
 
 _MILLISECOND, _SECOND = np.timedelta64(1, "ms"), np.timedelta64(1, "s")
@@ -81,7 +81,7 @@ def locate(index: Index, id: str, first: float, last: float) -> dict[str, int]:
 def trend(index: Index, id: str, start: int, stop: int | None, width: int, channels: list[int]) -> dict[str, Any]:
     found = index.trend(id, start, stop, width=width)
     count = found.low.shape[1]
-    columns = channels or list(range(min(count, limits.SERVED_CHANNELS)))
+    columns = channels or list(range(min(count, limits.CHANNELS)))
     if not all(0 <= column < count for column in columns):
         raise InputError(f"the channels of {id!r} are numbered from 0 to {count - 1}")
     answer: dict[str, Any] = {"sampling": found.sampling, "offsets": found.offsets.tolist(), "clock": None}
@@ -100,8 +100,8 @@ def trend(index: Index, id: str, start: int, stop: int | None, width: int, chann
 
 
 def symbols(index: Index, id: str, start: int, stop: int) -> dict[str, Any]:
-    if stop - start > limits.SERVED_SYMBOLS:
-        raise InputError(f"ask for at most {limits.SERVED_SYMBOLS:,} symbols at a time")
+    if stop - start > limits.SYMBOLS:
+        raise InputError(f"ask for at most {limits.SYMBOLS:,} symbols at a time")
     values = index.window(id, start, stop).values
     if isinstance(values, np.ndarray):
         raise InputError(f"{id!r} is numbers, so ask for its trend")

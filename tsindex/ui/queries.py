@@ -12,11 +12,11 @@ from typing import Any
 import numpy as np
 
 import tsindex
-from tsindex import limits
 from tsindex.errors import InputError, NotFound
 from tsindex.filters import ID
 from tsindex.index import Index
 from tsindex.records import Record, Tokens
+from tsindex.ui import limits
 from tsindex.ui.requests import Source
 
 KEPT_UPLOADS = 16
@@ -24,8 +24,8 @@ _GZIP, _HDF5 = b"\x1f\x8b", b"\x89HDF\r\n\x1a\n"
 
 
 def _check_size(count: int, what: str) -> None:
-    if count > limits.SERVED_QUERY_VALUES:
-        raise InputError(f"{what} has more than {limits.SERVED_QUERY_VALUES:,} values; choose a shorter stretch")
+    if count > limits.QUERY_VALUES:
+        raise InputError(f"{what} has more than {limits.QUERY_VALUES:,} values; choose a shorter stretch")
 
 
 class Queries:

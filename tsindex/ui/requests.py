@@ -4,8 +4,8 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from tsindex import limits
 from tsindex.filters import ID
+from tsindex.ui import limits
 from tsindex.validate import conditions
 
 
@@ -31,7 +31,7 @@ class Source(_Body):
 
 
 class Options(_Body):
-    k: int = Field(10, ge=1, le=limits.SERVED_MATCHES)
+    k: int = Field(10, ge=1, le=limits.MATCHES)
     where: list[str] = []
     only: str | None = None  # the id of the one sequence to look in
     channels: list[str] | None = Field(None, min_length=1)
@@ -70,4 +70,4 @@ class Discords(_WindowOptions):
 
 
 class Motifs(Discords):
-    k: int = Field(3, ge=1, le=limits.SERVED_MOTIFS)
+    k: int = Field(3, ge=1, le=limits.MOTIFS)
