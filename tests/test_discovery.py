@@ -13,7 +13,7 @@ from commandline import answer, refusal, succeed
 
 import tsindex
 from tsindex import InputError, Record
-from tsindex.discovery import profile, work
+from tsindex.discovery import profile, runner
 
 matplotlib.use("agg")
 CALLS = "discords", "motifs", "profile"
@@ -116,8 +116,8 @@ def test_idle_noise_is_left_out_with_a_note():
 
 @pytest.mark.parametrize("normalize", [True, False])
 def test_of_flat_and_periodic_recordings_few_pairs_are_compared(normalize, monkeypatch):
-    costs, spread = [], work.Work.spread
-    monkeypatch.setattr(work.Work, "spread", lambda *given: costs.append(sum(given[-1])) or spread(*given))
+    costs, spread = [], runner.Runner.spread
+    monkeypatch.setattr(runner.Runner, "spread", lambda *given: costs.append(sum(given[-1])) or spread(*given))
     index = indexed({"flat": np.ones(200_000), "saw": np.arange(200_000) % 50}, normalize=normalize)
     found = index.profile(64)
     assert len(found) == 2 * 199_937 and not found.distance.any() and found.neighbor_offset.max() == 199
@@ -168,7 +168,7 @@ def test_a_wrong_argument_is_named(options):
 
 @pytest.mark.parametrize("call", CALLS)
 def test_progress_rises_to_one_and_can_cancel_at_any_report(call, monkeypatch):
-    monkeypatch.setattr(work, "REPORT_SECONDS", 0)
+    monkeypatch.setattr(runner, "REPORT_SECONDS", 0)
     index, reports = indexed({"a": walk(60_000)}), []
     getattr(index, call)(32, progress=lambda *report: reports.append(report))
     shares = [share for share, _ in reports]
@@ -189,8 +189,8 @@ def test_progress_rises_to_one_and_can_cancel_at_any_report(call, monkeypatch):
 
 def test_long_work_says_so_once(monkeypatch, caplog):
     clock, reports = iter(range(100, 200)), []
-    monkeypatch.setattr(work, "time", type("Clock", (), {"monotonic": lambda: next(clock)}))
-    slow = work.Work(lambda _, words: reports.append(words), warns=True)
+    monkeypatch.setattr(runner, "time", type("Clock", (), {"monotonic": lambda: next(clock)}))
+    slow = runner.Runner(lambda _, words: reports.append(words), warns=True)
     slow.stage("comparing", 1)
     for second in range(1, 7):
         slow.report(second / 600)

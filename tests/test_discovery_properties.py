@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 from reference.discovery import Matrix
 
 import tsindex
-from tsindex.discovery import discords, points, profile, windows
+from tsindex.discovery import discords, embeddings, profile, windows
 from tsindex.discovery.min_std import deviations_of
-from tsindex.discovery.work import Work
+from tsindex.discovery.runner import Runner
 from tsindex.kernels.discovery import distances
 
 WAYS = "all pairs", "pruned", "pruning gives up"
@@ -22,9 +22,13 @@ SEEDS = st.integers(0, 2**32)
 @contextmanager
 def searching_by(way):
     """Small inputs take the paths of large ones, in many small pieces."""
-    changes = [(profile, "MAX_STRIP", 70), (windows, "CHUNK_VALUES", 128), (windows, "MIN_FFT_SIZE", 32)]
+    changes = [(profile, "MAX_STRIP", 70), (windows, "GROUP_VALUES", 128), (windows, "MIN_FFT_SIZE", 32)]
     if way != "all pairs":
-        changes += [(profile, "worth_pruning", lambda *_: True), (discords, "GROUP", 8), (points, "ASKED_EVERY", 4)]
+        changes += [
+            (profile, "worth_pruning", lambda *_: True),
+            (discords, "RUN_LENGTH", 8),
+            (embeddings, "ASKED_EVERY", 4),
+        ]
         changes += [(profile, "cost", lambda *_: 1e30 if way == "pruned" else 1.0), (profile, "FLOAT32_MARGIN", 1e30)]
     with ExitStack() as stack:
         for change in changes:
@@ -90,7 +94,7 @@ def window(match):
 def prepare(values, length, normalize):
     """Every window of (channels, samples) values."""
     used = np.arange(values.shape[1]) <= values.shape[1] - length
-    return windows.Windows(values, deviations_of(values, length, Work()), used, length, normalize, Work()), used
+    return windows.Windows(values, deviations_of(values, length, Runner()), used, length, normalize, Runner()), used
 
 
 def measure_as_the_product(matrix, recordings):
@@ -154,18 +158,21 @@ def test_values_whose_squares_leave_float64(way, normalize, scale):
 
 @pytest.mark.parametrize("neighbors", [None, {"b"}])
 def test_noisy_windows_are_walked_and_the_others_joined(neighbors):
-    random, plan_join, plans = np.random.default_rng(3), points.Points.plan_join, []
+    random, plan_join, plans = np.random.default_rng(3), embeddings.Embeddings.plan_join, []
     recordings = {name: random.normal(size=(800, 1)).cumsum(axis=0) for name in "ab"}
     noise = random.normal(size=(130, 1))
     for values in recordings.values():
         values[300:430] = values[300] + noise + random.normal(0, 0.2, noise.shape)
 
     def plan_without_noise(self, roles, threshold):
-        noisy = (self.values[:, 0] > 0.4 * points.RADIUS) & (roles > 0)
+        noisy = (self.values[:, 0] > 0.4 * embeddings.RADIUS) & (roles > 0)
         plans.append(plan_join(self, roles * ~noisy, threshold)._replace(left_out=noisy))
         return plans[-1]
 
-    with mock.patch.multiple(points.Points, plan_join=plan_without_noise), mock.patch.object(points, "NOISY", 0):
+    with (
+        mock.patch.multiple(embeddings.Embeddings, plan_join=plan_without_noise),
+        mock.patch.object(embeddings, "NOISY", 0),
+    ):
         check(recordings, 100, True, 0, None, neighbors, "pruned", k=2)
     assert 50 < plans[0].left_out.sum() < 600
 
@@ -177,7 +184,7 @@ def test_no_lower_bound_exceeds_its_distance(seed):
     prepared, used = prepare(values, length, normalize)
     for query in np.flatnonzero(used)[::37].tolist():
         scan = windows.Scan(prepared, query)
-        found = [scan.candidates(chunk, used, np.inf) for chunk in range(len(prepared.chunks))]
+        found = [scan.candidates(group, used, np.inf) for group in range(len(prepared.block_groups))]
         others, bounds = map(np.concatenate, zip(*found, strict=True))
         assert others.tolist() == [other for other in np.flatnonzero(used) if abs(other - query) >= length]
         assert (bounds <= distances.distances(prepared.blocks, np.full(len(others), query), others)).all()

@@ -149,7 +149,7 @@ def test_no_bound_is_above_the_distance(seed, warped, normalize):
             offsets, lower = scanner.nonflat_lower_bounds(tile, runs, math.inf)
             distances = scanner.distances(tile, offsets)
             assert len(offsets) == runs[0, 1] and (lower <= distances).all()
-            if screen := scanner.screen([scanner], 0, [0], tile_reader.overlap):
+            if screen := scanner.batch_bounder([scanner], 0, [0], tile_reader.overlap):
                 for limit in [*np.quantile(distances, [0, 0.01, 0.3], method="lower").tolist(), math.inf]:
                     found = screen._bound(tile, screen._groups[0], [Request(runs, limit)])
                     assert np.isin(np.flatnonzero(distances <= limit), found["offset"]).all()

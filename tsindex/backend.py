@@ -78,7 +78,7 @@ class Backend(ABC):
 
     @abstractmethod
     def discover(self, search: Callable[..., Result], progress: Any) -> Result:
-        """`search(read, work)`, which calls `read` several times, and gives its long steps to a `discovery.Work`."""
+        """`search(read, runner)`, which calls `read` several times, and gives its long steps to a Runner."""
 
     @abstractmethod
     def settings(self) -> Settings: ...
@@ -233,10 +233,12 @@ class LocalBackend(Backend):
         return self.read(None, operation, id, *arguments)
 
     def discover(self, search: Callable[..., Result], progress: Any) -> Result:
-        from tsindex.discovery.work import Work
+        from tsindex.discovery.runner import Runner
 
         def on(snapshot: Snapshot) -> Result:
-            return search(lambda _, operation, *arguments: operation(snapshot, *arguments), Work(progress, warns=True))
+            return search(
+                lambda _, operation, *arguments: operation(snapshot, *arguments), Runner(progress, warns=True)
+            )
 
         return self.read(None, on)
 

@@ -31,7 +31,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from tsindex.discovery.answers import Discords, Motifs
-    from tsindex.discovery.work import Progress
+    from tsindex.discovery.runner import Progress
     from tsindex.search.metrics.base import Metric
 
 TIMEOUT = 30.0  # seconds that a writer waits for another
@@ -409,7 +409,7 @@ class Index:
             without=without, stretch=stretch, amplitude=amplitude, normalize=normalize, min_similarity=min_similarity,
         )  # fmt: skip
         queries = list(queries) if isinstance(queries, Iterator) else queries
-        asked, read = operations.Asked(queries, axes, metric), self._backend.read
+        asked, read = operations.RawQueries(queries, axes, metric), self._backend.read
         # Shards must agree on the grid of a query that has times.
         is_plain = isinstance(queries, np.ndarray) or (
             type(queries) is list and set(map(type, queries)) <= _PLAIN_TYPES
@@ -447,9 +447,9 @@ class Index:
         Neighbours come from the sequences that pass `against`, by default `where`. `progress(share, words)` is called
         as the work goes on, and an exception from it cancels the call.
         """
-        from tsindex.discovery.calls import Call
+        from tsindex.discovery.calls import Discovery
 
-        call = Call(length, where, against, (since, until, max_missing, max_gap), channels, min_std, normalize)
+        call = Discovery(length, where, against, (since, until, max_missing, max_gap), channels, min_std, normalize)
         return self._backend.discover(partial(call.discords, k), progress)
 
     def motifs(
@@ -470,9 +470,9 @@ class Index:
         progress: "Progress | None" = None,
     ) -> "Motifs":
         """A list of the k closest pairs of windows, each with the windows within `radius` of it. See `discords`."""
-        from tsindex.discovery.calls import Call
+        from tsindex.discovery.calls import Discovery
 
-        call = Call(length, where, against, (since, until, max_missing, max_gap), channels, min_std, normalize)
+        call = Discovery(length, where, against, (since, until, max_missing, max_gap), channels, min_std, normalize)
         return self._backend.discover(partial(call.motifs, k, radius), progress)
 
     def profile(
@@ -491,9 +491,9 @@ class Index:
         progress: "Progress | None" = None,
     ) -> "pd.DataFrame":
         """The matrix profile: a row for each window, with its nearest neighbour. See `discords`."""
-        from tsindex.discovery.calls import Call
+        from tsindex.discovery.calls import Discovery
 
-        call = Call(length, where, against, (since, until, max_missing, max_gap), channels, min_std, normalize)
+        call = Discovery(length, where, against, (since, until, max_missing, max_gap), channels, min_std, normalize)
         return self._backend.discover(call.profile, progress)
 
     def grep(self, pattern: str, *, where: Where = None) -> list[Id]:

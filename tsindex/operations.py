@@ -18,7 +18,7 @@ from tsindex.validate.queries import each_query
 
 if TYPE_CHECKING:
     from tsindex.search.windows.options import FindOptions
-    from tsindex.search.windows.timed_query import Proposal
+    from tsindex.search.windows.timed_query import GriddedQuery
 
 KeyedIds = list[tuple[int, Id]]  # each id after its key, ascending
 
@@ -123,7 +123,7 @@ def search(
     return Answers(search(snapshot, queries, limit, where, candidates), snapshot.unknown_fields(where))
 
 
-class Asked(NamedTuple):
+class RawQueries(NamedTuple):
     """Queries as the user gave them."""
 
     queries: Any
@@ -131,7 +131,9 @@ class Asked(NamedTuple):
     metric: Any
 
 
-def propose_queries(snapshot: Snapshot, asked: Asked, where: Filter | None, options: "FindOptions") -> list["Proposal"]:
+def propose_queries(
+    snapshot: Snapshot, asked: RawQueries, where: Filter | None, options: "FindOptions"
+) -> list["GriddedQuery"]:
     """The queries of `find`, checked and put on their grids."""
     from tsindex.search.windows.find import propose
 
@@ -140,13 +142,13 @@ def propose_queries(snapshot: Snapshot, asked: Asked, where: Filter | None, opti
     return [propose(snapshot, each, name, asked.metric, where, options) for each, name in named]
 
 
-def merge_proposals(results: list[list["Proposal"]]) -> list["Proposal"]:
+def merge_proposals(results: list[list["GriddedQuery"]]) -> list["GriddedQuery"]:
     return [min(proposals, key=lambda proposal: proposal[:2]) for proposals in zip(*results, strict=True)]
 
 
 def find(
     snapshot: Snapshot,
-    proposals: "list[Proposal] | Asked",
+    proposals: "list[GriddedQuery] | RawQueries",
     limit: ResultLimit,
     where: Filter | None,
     options: "FindOptions",
@@ -154,7 +156,7 @@ def find(
     from tsindex.search.windows.find import find
 
     snapshot.cache.start_query()
-    if isinstance(proposals, Asked):
+    if isinstance(proposals, RawQueries):
         proposals = propose_queries(snapshot, proposals, where, options)
     queries = {}
     for name, (_, _, proposed) in zip(query.names(len(proposals)), proposals, strict=True):

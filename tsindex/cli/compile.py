@@ -78,7 +78,7 @@ def _windows() -> None:
 
 
 def _discovery() -> None:
-    walks = _walks(2, 20_000)
+    walks = _walks(2, 60_000)  # enough for pruning
     noise = np.diff(walks[0])  # which is compared along the diagonals
     for values in (walks[0].astype(np.float32), walks.T, noise, np.arange(20_000) % 50):
         with tsindex.create(":memory:") as index:

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from tsindex.cluster.workers import Workers, task
-from tsindex.discovery.work import Progress, Result, Work
+from tsindex.discovery.runner import Progress, Result, Runner
 
 PART_COST = 2e9  # of a worker's tasks in one round; it goes on for so long after a call is cancelled
 COST_PER_BYTE = 10  # a part must outweigh unpacking the samples and sending back a result of their size
@@ -18,10 +18,10 @@ POLL_SECONDS, POLL_LIMIT = 0.02, 60  # after the limit, `Workers.gather` looks f
 
 
 def _run_part(function: Callable[..., Result], tasks: list, costs: list[float], shared: bytes) -> bytes:
-    return pickle.dumps(function(Work(), *pickle.loads(shared), tasks, costs), pickle.HIGHEST_PROTOCOL)
+    return pickle.dumps(function(Runner(), *pickle.loads(shared), tasks, costs), pickle.HIGHEST_PROTOCOL)
 
 
-class ClusterWork(Work):
+class ClusterWork(Runner):
     def __init__(self, workers: Workers, progress: Progress | None) -> None:
         super().__init__(progress, warns=True)
         self._workers = workers
@@ -43,8 +43,8 @@ class ClusterWork(Work):
                 for home in homes:
                     if done < len(tasks):
                         part = slice(done, min(len(tasks), max(done + 1, int(ends.searchsorted(ends[done] + each)))))
-                        work = task(_run_part, function, tasks[part], costs[part])
-                        futures.append(workers.submit(work, futures[0], home=home))
+                        runner = task(_run_part, function, tasks[part], costs[part])
+                        futures.append(workers.submit(runner, futures[0], home=home))
                         done = part.stop
                 limit = time.monotonic() + POLL_LIMIT
                 while not all(future.done() for future in futures) and time.monotonic() < limit:

@@ -14,8 +14,8 @@ from tsindex.discovery import discords, motifs, profile, reads
 from tsindex.discovery.answers import Discords, Motif, Motifs
 from tsindex.discovery.copies import Copies
 from tsindex.discovery.min_std import deviations_of, varying
+from tsindex.discovery.runner import Runner
 from tsindex.discovery.windows import Windows
-from tsindex.discovery.work import Work
 from tsindex.errors import InputError, Message, argument, hint, message, real_number, shown, whole_number
 from tsindex.kernels.discovery.blocks import NEIGHBOR, QUERY
 from tsindex.kernels.discovery.neighbors import NONE
@@ -48,7 +48,7 @@ def _columns(given: Any, settings: Settings) -> tuple[int, ...]:
     return tuple(sorted(set(columns)))
 
 
-class Call:
+class Discovery:
     """One call's checked arguments. A backend runs one of `discords`, `motifs` and `profile` with `read` and `work`."""
 
     def __init__(
@@ -76,10 +76,10 @@ class Call:
             raise InputError(f"normalize is True, False or None, not {shown(normalize)}")
         self._normalize = normalize
 
-    def _select(self, read: Callable[..., Any], work: Work, with_flat: bool) -> None:
+    def _select(self, read: Callable[..., Any], runner: Runner, with_flat: bool) -> None:
         """Read the windows and give them their roles."""
-        work.stage("reading", 0.02)
-        self._read, self._work = read, work
+        runner.stage("reading", 0.02)
+        self._read, self._runner = read, runner
         self._survey = survey = read(reads.merge_surveys, reads.survey, self._filters, self._is_duration)
         self._settings = settings = survey.settings
         if settings.symbolic:
@@ -89,60 +89,60 @@ class Call:
         channels = _columns(self._channels, settings) if settings.kind else (0,)
         spec, length = grid_for(self._given_length, channels, survey.steps) if survey.counts.all() else (GridSpec(), 2)
         whole_number(argument("length"), length, 2, limits.LENGTH)
-        self._layout = reads.Layout(self._filters.either, self._scope, spec, channels, length)
-        stretches, self._coverage = [], Coverage()
+        self._window_spec = reads.WindowSpec(self._filters.either, self._scope, spec, channels, length)
+        spans, self._coverage = [], Coverage()
         if survey.counts.all():
-            stretches, self._coverage = read(reads.merge_stretches, reads.stretches, self._filters, self._layout)
+            spans, self._coverage = read(reads.merge_spans, reads.spans, self._filters, self._window_spec)
 
-        self._starts = np.cumsum([0, *(len(stretch.roles) for stretch in stretches)])
+        self._starts = np.cumsum([0, *(len(span.roles) for span in spans)])
         self._values = np.empty((len(channels), self._starts[-1]))
         self._roles = np.empty(self._starts[-1], np.uint8)
         for number, (start, stop) in enumerate(pairwise(self._starts.tolist())):
-            self._values[:, start:stop], self._roles[start:stop] = stretches[number].values.T, stretches[number].roles
-            work.report()
-        self._stretches = [stretch._replace(values=None, roles=None) for stretch in stretches]  # frees their copy
-        self._keys, self._firsts = (np.array([stretch[at] for stretch in stretches], np.int64) for at in (0, 1))
-        del stretches
+            self._values[:, start:stop], self._roles[start:stop] = spans[number].values.T, spans[number].roles
+            runner.report()
+        self._spans = [span._replace(values=None, roles=None) for span in spans]  # frees their copy
+        self._keys, self._firsts = (np.array([span[at] for span in spans], np.int64) for at in (0, 1))
+        del spans
 
-        work.stage("preparing windows", 0.05)
-        deviations, used = deviations_of(self._values, length, work), self._roles > 0
+        runner.stage("preparing windows", 0.05)
+        deviations, used = deviations_of(self._values, length, runner), self._roles > 0
         self._unbroken = int(np.count_nonzero(used))
-        used = varying(deviations, used, self._starts[:-1][np.diff(self._keys, prepend=-1) != 0], self._min_std, work)
+        used = varying(deviations, used, self._starts[:-1][np.diff(self._keys, prepend=-1) != 0], self._min_std, runner)
         self._eligible = int(np.count_nonzero(used))
         if not with_flat:
             used &= (deviations > 0).any(axis=0)
         self._roles *= used
         self._windows = None
         if (self._roles & QUERY).any() and (self._roles & NEIGHBOR).any():
-            self._windows = Windows(self._values, deviations, used, length, self._settings.normalize, work)
+            self._windows = Windows(self._values, deviations, used, length, self._settings.normalize, runner)
 
     def _roles_and_bounds(self, windows: Windows) -> tuple[np.ndarray, np.ndarray]:
         copies = Copies(windows)
         return copies.thinned(self._roles, NEIGHBOR), copies.bounds(self._roles)
 
-    def _stretch_of(self, windows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The number of each window's stretch, and its point in the sequence."""
+    def _span_of(self, windows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The number of each window's span, and its point in the sequence."""
         numbers = self._starts.searchsorted(windows, "right") - 1
         return numbers, windows - self._starts[numbers] + self._firsts[numbers]
 
     def _window(self, window: int) -> np.ndarray:
-        return self._values[:, window : window + self._layout.length].T
+        return self._values[:, window : window + self._window_spec.length].T
 
     def _wanted(self, windows: Any, distances: Any, deviation: float = 0) -> reads.Wanted:
-        numbers, points = self._stretch_of(np.array(windows, np.int64))
-        ids, digests = [self._stretches[at].id for at in numbers], [reads.digest(self._window(at)) for at in windows]
+        numbers, points = self._span_of(np.array(windows, np.int64))
+        ids, digests = [self._spans[at].id for at in numbers], [reads.digest(self._window(at)) for at in windows]
         return reads.Wanted(ids, self._keys[numbers], points, np.array(distances, np.float64), digests, deviation)
 
-    def _hits(self, groups: list[reads.Wanted], spans: dict) -> tuple[list[list], dict]:
-        self._work.stage("reading the answer", 1.0)
+    def _hits(self, groups: list[reads.Wanted], ranges: dict) -> tuple[list[list], dict]:
+        self._runner.stage("reading the answer", 1.0)
         found, trends = {}, {}
         if any(group.ids for group in groups):
-            found, trends = self._read(reads.merge_hits, reads.hits, self._layout, groups, spans)
+            found, trends = self._read(reads.merge_hits, reads.hits, self._window_spec, groups, ranges)
         return [[found[number, at] for at in range(len(each.ids))] for number, each in enumerate(groups)], trends
 
     def _matches_fields(self, hits: list, query: int | None) -> dict[str, Any]:
         """`query` is the window that stands for the query."""
-        _, _, spec, channels, length = self._layout
+        _, _, spec, channels, length = self._window_spec
         values = np.broadcast_to(0.0, (length, len(channels))) if query is None else self._window(query).copy()
         stored, filtered, _ = self._survey.counts.tolist()
         stats = {"stored": stored, "filtered": filtered, "unbroken": self._unbroken, "eligible": self._eligible}
@@ -159,8 +159,8 @@ class Call:
             return "the index is empty"
         if not queries or not neighbors:
             return message("no sequence passes ", argument("against") if queries else Message("the filter", "--where"))
-        if coverage.longest < self._layout.length:
-            lengths = f"the longest has length {coverage.longest:,}, and a window {self._layout.length:,}"
+        if coverage.longest < self._window_spec.length:
+            lengths = f"the longest has length {coverage.longest:,}, and a window {self._window_spec.length:,}"
             return f"every sequence is shorter than a window: {lengths}"
         if not coverage.selected:
             return message("no window lies within ", argument("since"), " and ", argument("until"))
@@ -188,64 +188,64 @@ class Call:
         parts = list(chain.from_iterable(("; ", note) for note in notes if note))
         return message(*parts[1:]) if parts else None
 
-    def discords(self, k: int, read: Callable[..., Any], work: Work) -> Discords:
+    def discords(self, k: int, read: Callable[..., Any], runner: Runner) -> Discords:
         k = whole_number("k", k, 1, limits.K)
-        self._select(read, work, with_flat=True)
+        self._select(read, runner, with_flat=True)
         found = discords.discords(self._windows, *self._roles_and_bounds(self._windows), k) if self._windows else []
         windows, distances, nearest = zip(*found, strict=True) if found else ((), (), ())
         (own, theirs), _ = self._hits([self._wanted(windows, distances), self._wanted(nearest, distances)], {})
         query = windows[0] if found else None
         neighbors = Matches(**self._matches_fields(theirs, query))
         own = [(*hit, None, neighbor) for hit, neighbor in zip(own, neighbors, strict=True)]
-        work.finish()
+        runner.finish()
         return Discords(**self._matches_fields(own, query), note=self._note(not found), neighbors=neighbors)
 
     @cached_property
-    def _stored_spans(self) -> dict[Any, tuple[int, int]]:
-        spans: dict[Any, tuple[int, int]] = {}
-        for stretch in self._stretches:
-            start, stop = spans.get(stretch.id, stretch.stored)
-            spans[stretch.id] = min(start, stretch.stored[0]), max(stop, stretch.stored[1])
-        return spans
+    def _stored_ranges(self) -> dict[Any, tuple[int, int]]:
+        ranges: dict[Any, tuple[int, int]] = {}
+        for span in self._spans:
+            start, stop = ranges.get(span.id, span.stored)
+            ranges[span.id] = min(start, span.stored[0]), max(stop, span.stored[1])
+        return ranges
 
-    def motifs(self, k: int, radius: float | None, read: Callable[..., Any], work: Work) -> Motifs:
+    def motifs(self, k: int, radius: float | None, read: Callable[..., Any], runner: Runner) -> Motifs:
         k = whole_number("k", k, 1, limits.K)
         radius = None if radius is None else real_number(argument("radius"), radius)
-        self._select(read, work, with_flat=False)
+        self._select(read, runner, with_flat=False)
         found = motifs.motifs(self._windows, self._roles, k, radius) if self._windows else []
         groups = []
         for (distance, *pair), _, windows, distances in found:
             deviation = deviation_of(self._window(pair[0]))
             groups += [self._wanted(pair, [distance] * 2, deviation), self._wanted(windows, distances, deviation)]
         shown_ids = [[id for id, _ in Counter(group.ids).most_common(TRENDS)] for group in groups[1::2]]
-        hits, trends = self._hits(groups, {id: self._stored_spans[id] for id in chain.from_iterable(shown_ids)})
+        hits, trends = self._hits(groups, {id: self._stored_ranges[id] for id in chain.from_iterable(shown_ids)})
         answer = Motifs()
         answer.note, answer.coverage = self._note(not found), self._coverage.share
         for each, pair_hits, own, ids in zip(found, hits[::2], hits[1::2], shown_ids, strict=True):
             first, second = Matches(**self._matches_fields(pair_hits, each.pair[1]))
             matches = Matches(**self._matches_fields(own, each.pair[1]), note=answer.note)
             answer.append(Motif((first, second), each.pair[0], matches, each.radius, [trends[id] for id in ids]))
-        work.finish()
+        runner.finish()
         return answer
 
-    def profile(self, read: Callable[..., Any], work: Work) -> "pd.DataFrame":
+    def profile(self, read: Callable[..., Any], runner: Runner) -> "pd.DataFrame":
         import pandas as pd
 
-        self._select(read, work, with_flat=True)
+        self._select(read, runner, with_flat=True)
         distances, nearest = np.empty(0), np.empty(0, np.int64)
         if self._windows:
             distances, nearest = profile.profile(self._windows, *self._roles_and_bounds(self._windows))
         self._windows, windows = None, np.flatnonzero(nearest != NONE)
         offsets = np.empty(len(self._roles), np.int64)
-        for stretch, start, stop in zip(self._stretches, self._starts, self._starts[1:], strict=False):
-            own = stretch.offsets
-            offsets[start:stop] = stretch.first + np.arange(stop - start) if own is None else own
-        ids = pd.Series([stretch.id for stretch in self._stretches]).array
+        for span, start, stop in zip(self._spans, self._starts, self._starts[1:], strict=False):
+            own = span.offsets
+            offsets[start:stop] = span.first + np.arange(stop - start) if own is None else own
+        ids = pd.Series([span.id for span in self._spans]).array
         columns: dict[str, Any] = {}
         for prefix, own in (("", windows), ("neighbor_", nearest[windows])):
-            columns |= {f"{prefix}id": ids.take(self._stretch_of(own)[0]), f"{prefix}offset": offsets[own]}
+            columns |= {f"{prefix}id": ids.take(self._span_of(own)[0]), f"{prefix}offset": offsets[own]}
             columns.setdefault("distance", distances[windows])
         frame = pd.DataFrame(columns, copy=False)
         frame.attrs |= {"note": self._note(frame.empty), "coverage": self._coverage.share}
-        work.finish()
+        runner.finish()
         return frame

@@ -16,7 +16,7 @@ class Copies:
         blocks, self._length = windows.blocks, windows.length
         members, firsts, size = [], [], max(SPAN_VALUES // len(blocks.values), 4 * blocks.length)
         for start in range(0, len(blocks.block_of), size):
-            windows.work.report()
+            windows.runner.report()
             values = blocks.values[:, start : start + size + blocks.length - 1]
             features = np.empty((len(values), 1 + blocks.normalize, values.shape[1]))
             for own, channel in zip(features, values, strict=True):
@@ -25,8 +25,8 @@ class Copies:
                 else:
                     own[0] = channel
             offsets = np.flatnonzero(blocks.block_of[start : start + size] >= 0)
-            words = features.reshape(-1, values.shape[1]).view(np.uint64)
-            distinct, which = repeats.distinct(words, offsets, blocks.length - blocks.normalize)
+            bits = features.reshape(-1, values.shape[1]).view(np.uint64)
+            distinct, which = repeats.distinct(bits, offsets, blocks.length - blocks.normalize)
             is_shared = np.bincount(which)[which] > 1
             members.append(start + offsets[is_shared])
             firsts.append(start + distinct[which[is_shared]])

@@ -20,7 +20,7 @@ from tsindex.kernels.discovery.distances import distances, rounded
 from tsindex.kernels.discovery.neighbors import NONE
 
 if TYPE_CHECKING:
-    from tsindex.discovery.points import Points
+    from tsindex.discovery.embeddings import Embeddings
 
 Pair = tuple[float, int, int]  # the distance, the earlier window and the later one
 NO_PAIR: Pair = (math.inf, NONE, NONE)
@@ -44,7 +44,7 @@ def default_radius(blocks: Blocks, distance: float) -> float:
 
 class _Search:
     def __init__(self, windows: Windows, radius: float | None) -> None:
-        self._windows, self._blocks, self._work = windows, windows.blocks, windows.work
+        self._windows, self._blocks, self._runner = windows, windows.blocks, windows.runner
         self._copies, self._radius = Copies(windows), radius
         size = len(self._blocks.block_of)
         # A known neighbour of each query, and an upper bound on its distance.
@@ -53,14 +53,14 @@ class _Search:
         self._is_nearest = np.zeros(size, np.bool_)  # the known one
 
     @cached_property
-    def _points(self) -> "Points":
-        from tsindex.discovery.points import Points
+    def _points(self) -> "Embeddings":
+        from tsindex.discovery.embeddings import Embeddings
 
-        return Points(self._windows)
+        return Embeddings(self._windows)
 
     def _paired(self, roles: np.ndarray) -> np.ndarray:
         """The queries whose known neighbours remain."""
-        self._work.report()
+        self._runner.report()
         queries = np.flatnonzero((roles & QUERY > 0) & (self._nearest != NONE))
         return queries[roles[self._nearest[queries]] & NEIGHBOR > 0]
 
@@ -97,22 +97,22 @@ class _Search:
         plan, threshold, parts = None, best[0], []
         if profile.worth_pruning(self._blocks, asked):
             if best == NO_PAIR:
-                self._work.stage("guessing neighbours", end / 2)
+                self._runner.stage("guessing neighbours", end / 2)
                 self._bounds[:] = np.inf
                 self._nearest = self._points.guess(asked, self._bounds)
                 self._is_nearest[:] = False
             threshold = self._threshold(roles, min(count, LOOK_AHEAD))
             plan = self._points.plan_join(asked, threshold)
         if plan:
-            self._work.stage("joining near windows", max(end, 0.9) if plan.left_out is None else 0.7)
+            self._runner.stage("joining near windows", max(end, 0.9) if plan.left_out is None else 0.7)
             parts.append(profile.merged(self._points.run_join(asked, plan, threshold)))
         if not plan or plan.left_out is not None:
-            self._work.stage("comparing noisy windows" if plan else "comparing all windows", max(end, 0.9))
+            self._runner.stage("comparing noisy windows" if plan else "comparing all windows", max(end, 0.9))
             bounds, paired = np.full(len(roles), threshold), self._paired(roles)
             bounds[paired] = np.minimum(self._bounds[paired], threshold)
             parts.append(profile.all_nearest(self._windows, asked, bounds, plan.left_out if plan else None))
         found = profile.merged(iter(parts))
-        self._work.report()
+        self._runner.report()
         searched = np.flatnonzero(asked & QUERY)
         self._floors[searched] = np.nextafter(threshold, np.inf)
         within = searched[(found[0][searched] <= threshold) & (found[1][searched] != NONE)]
@@ -122,17 +122,19 @@ class _Search:
 
     def take(self, pair: Pair, roles: np.ndarray) -> Found:
         """The motif of a pair. The windows that overlap it lose their roles."""
-        blocks, work, query, remaining = self._blocks, self._work, pair[1], roles > 0
+        blocks, runner, query, remaining = self._blocks, self._runner, pair[1], roles > 0
         radius = default_radius(blocks, pair[0]) if self._radius is None else self._radius
         scan, limit = Scan(self._windows, query), rounded(radius) if blocks.normalize else radius
-        chunks = work.run(lambda chunk: scan.candidates(chunk, remaining, limit)[0], range(len(self._windows.chunks)))
-        near = np.concatenate(chunks)
+        block_groups = runner.run(
+            lambda group: scan.candidates(group, remaining, limit)[0], range(len(self._windows.block_groups))
+        )
+        near = np.concatenate(block_groups)
         found = np.empty(len(near))
 
         def measure(span: slice) -> None:
             found[span] = distances(blocks, np.full(span.stop - span.start, query), near[span])
 
-        work.run(measure, threads.task_spans(len(near), 50 + 0.3 * blocks.length * len(blocks.values)))
+        runner.run(measure, threads.task_spans(len(near), 50 + 0.3 * blocks.length * len(blocks.values)))
         near, found = near[found <= limit], found[found <= limit]
         picks = greedy(near, found, blocks.length, len(near))
         matches = np.concatenate([[query], near[picks]])

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from tsindex.discovery.runner import Runner
 from tsindex.discovery.windows import Windows, mask_of, runs_of
-from tsindex.discovery.work import Work
 from tsindex.kernels import threads
 from tsindex.kernels.discovery import diagonals
 from tsindex.kernels.discovery.blocks import NEIGHBOR, QUERY, Blocks
@@ -41,7 +41,7 @@ def cost(blocks: Blocks, roles: np.ndarray) -> float:
 def _strips(blocks: Blocks, roles: np.ndarray, among: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """(strips, 2) runs within one block each, all the roles in each, and whether it is `among` some windows.
 
-    Those that are come first, and like strips follow each other.
+    The strips that are `among` them come first, and those with the same roles follow each other.
     """
     used, among = (mask_of(runs_of(mask, blocks.length // 2), len(roles)) for mask in (roles > 0, among))
     own = np.where(used & (blocks.block_of >= 0), 2 * blocks.block_of + among, -1)
@@ -72,16 +72,22 @@ def merged(parts: Iterator[tuple[np.ndarray, np.ndarray]]) -> tuple[np.ndarray, 
 
 
 def _walk(
-    work: Work, blocks: Blocks, roles: np.ndarray, bounds: np.ndarray, like: np.ndarray, tasks: list, costs: list[float]
+    runner: Runner,
+    blocks: Blocks,
+    roles: np.ndarray,
+    bounds: np.ndarray,
+    dtype_token: np.ndarray,
+    tasks: list,
+    costs: list[float],
 ) -> tuple[np.ndarray, np.ndarray]:
     nearest = unknown_within(bounds)
 
     def walk(task: tuple[np.ndarray, np.ndarray]) -> None:
         if not nearest.stop[0]:
-            diagonals.walk(blocks, roles, nearest, *task, like)
+            diagonals.walk(blocks, roles, nearest, *task, dtype_token)
 
     # Where many pairs nearly tie, one task may take any time.
-    work.watch(lambda: work.run(walk, tasks, costs), nearest.stop)
+    runner.watch(lambda: runner.run(walk, tasks, costs), nearest.stop)
     return nearest.distances, nearest.neighbors
 
 
@@ -100,8 +106,8 @@ def all_nearest(
         precise_enough = (blocks.margins32[some] < share * bounds[some] ** 2) & (bounds[some] < np.inf)
     # Little work is not worth compiling a second kernel for.
     single = blocks.normalize and 2 * precise_enough.sum() > len(some) and worth_pruning(blocks, roles)
-    like = np.empty(0, np.float32 if single else np.float64)
-    lanes, tasks, costs = 64 // like.itemsize, [], []
+    dtype_token = np.empty(0, np.float32 if single else np.float64)
+    lanes, tasks, costs = 64 // dtype_token.itemsize, [], []
     strips, held, is_row = _strips(blocks, roles, roles > 0 if among is None else among)
     sizes = strips[:, 1] - strips[:, 0]
     partners = [strips[is_row & (held & wanted > 0)] for wanted in PARTNERS]
@@ -115,8 +121,8 @@ def all_nearest(
         cuts = np.unique([*end.searchsorted(np.arange(0, end[count], threads.TASK_COST / 2 / row_cost)), count])
         tasks += [(rows[start:stop], columns) for start, stop in zip(cuts, cuts[1:], strict=False)]  # noqa: RUF007
         costs += (np.diff(end[cuts]) * row_cost).tolist()
-        windows.work.report()
-    return merged(windows.work.spread(_walk, (blocks, roles, bounds, like), tasks, costs))
+        windows.runner.report()
+    return merged(windows.runner.spread(_walk, (blocks, roles, bounds, dtype_token), tasks, costs))
 
 
 def worth_pruning(blocks: Blocks, roles: np.ndarray) -> bool:
@@ -127,9 +133,9 @@ def worth_pruning(blocks: Blocks, roles: np.ndarray) -> bool:
 def profile(windows: Windows, roles: np.ndarray, bounds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each query's distance and neighbour, or inf and NONE. `bounds` are upper bounds, which this may lower."""
     if worth_pruning(windows.blocks, roles):
-        from tsindex.discovery.points import Points
+        from tsindex.discovery.embeddings import Embeddings
 
-        windows.work.stage("guessing neighbours", 0.1)
-        Points(windows).guess(roles, bounds)
-    windows.work.stage("comparing all windows", 0.99)
+        windows.runner.stage("guessing neighbours", 0.1)
+        Embeddings(windows).guess(roles, bounds)
+    windows.runner.stage("comparing all windows", 0.99)
     return all_nearest(windows, roles, bounds)

@@ -16,8 +16,8 @@ from tsindex.records import Id
 from tsindex.search.coverage import Coverage
 from tsindex.search.windows.answer import Picks, as_hits
 from tsindex.search.windows.end_to_end import end_to_end, grid_steps
-from tsindex.search.windows.layout import ID_STRIDE
 from tsindex.search.windows.selected import Scope, SelectedWindows
+from tsindex.search.windows.window_spec import ID_STRIDE
 from tsindex.segments.snapshot import Snapshot, longest_of
 from tsindex.settings import Settings
 from tsindex.store import rows
@@ -52,7 +52,7 @@ def merge_surveys(parts: list[Survey]) -> Survey:
     return Survey(settings[0], np.sum(counts, axis=0), frozenset.intersection(*unknown), sum(steps, Counter()))
 
 
-class Layout(NamedTuple):
+class WindowSpec(NamedTuple):
     """The arguments of `end_to_end`."""
 
     where: Filter | None
@@ -62,7 +62,7 @@ class Layout(NamedTuple):
     length: int
 
 
-class Stretch(NamedTuple):
+class Span(NamedTuple):
     """Consecutive points of one sequence, from its first selected window to its last."""
 
     key: int
@@ -74,11 +74,11 @@ class Stretch(NamedTuple):
     stored: tuple[int, int]  # the start and stop of its stored samples
 
 
-def stretches(snapshot: Snapshot, filters: Filters, layout: Layout) -> tuple[list[Stretch], Coverage]:
-    longest, length = longest_of(snapshot.select(layout.where)), layout.length
-    if not longest or (longest < length and layout.spec.step is None):
+def spans(snapshot: Snapshot, filters: Filters, window_spec: WindowSpec) -> tuple[list[Span], Coverage]:
+    longest, length = longest_of(snapshot.select(window_spec.where)), window_spec.length
+    if not longest or (longest < length and window_spec.spec.step is None):
         return [], Coverage(longest=longest)
-    found = end_to_end(snapshot, *layout)
+    found = end_to_end(snapshot, *window_spec)
     reader, starts = found.selected.reader, found.stretch_starts
     usable = mask_of(found.runs, len(found.values)).view(np.uint8)
     firsts = np.unique(starts.searchsorted(found.runs[:, 0], "right") - 1, return_index=True)[1]
@@ -93,19 +93,19 @@ def stretches(snapshot: Snapshot, filters: Filters, layout: Layout) -> tuple[lis
         *(each.tolist() for each in (ranks, keys, points, roles)), ends, strict=True
     ):
         own, offsets, stored = slice(start, stop + length - 1), None, (first, first + stop - start + length - 1)
-        if rank in reader.layout.timed and layout.spec.step is not None:
+        if rank in reader.layout.timed and window_spec.spec.step is not None:
             windows = first + np.arange(stop - start)
             offsets, lengths = reader.grid(rank, reader.row(rank)).stored_ranges(windows, windows + length - 1)
             offsets, stored = np.pad(offsets, (0, length - 1)), (int(offsets.min()), int((offsets + lengths).max()))
-        result.append(Stretch(key, first, ids[key], found.values[own], usable[own] * np.uint8(role), offsets, stored))
+        result.append(Span(key, first, ids[key], found.values[own], usable[own] * np.uint8(role), offsets, stored))
     return result, found.coverage
 
 
-def merge_stretches(parts: list[tuple[list[Stretch], Coverage]]) -> tuple[list[Stretch], Coverage]:
+def merge_spans(parts: list[tuple[list[Span], Coverage]]) -> tuple[list[Span], Coverage]:
     coverage = Coverage()
     for _, own in parts:
         coverage = coverage.merge(own)
-    return sorted(chain.from_iterable(found for found, _ in parts), key=lambda stretch: stretch[:2]), coverage
+    return sorted(chain.from_iterable(found for found, _ in parts), key=lambda span: span[:2]), coverage
 
 
 class Wanted(NamedTuple):
@@ -124,7 +124,9 @@ def digest(window: np.ndarray) -> int:
     return xxh3_64_intdigest(np.ascontiguousarray(window, np.float64).data)
 
 
-def _window_ids(selected: SelectedWindows | None, layout: Layout, wanted: Wanted, own: np.ndarray) -> np.ndarray:
+def _window_ids(
+    selected: SelectedWindows | None, window_spec: WindowSpec, wanted: Wanted, own: np.ndarray
+) -> np.ndarray:
     """Shards are read twice, so a write may have come between."""
     if selected and np.isin(wanted.keys[own], selected.reader.layout.keys).all():
         ranks = selected.reader.layout.keys.searchsorted(wanted.keys[own])
@@ -134,7 +136,8 @@ def _window_ids(selected: SelectedWindows | None, layout: Layout, wanted: Wanted
             tile = selected.tile(number)
             values = tile.values()
             digests += [
-                digest(values[at : at + layout.length, layout.channels]) for at in tile.offsets(window_ids[order[span]])
+                digest(values[at : at + window_spec.length, window_spec.channels])
+                for at in tile.offsets(window_ids[order[span]])
             ]
         if digests == [wanted.digests[index] for index in own[order]]:
             return window_ids
@@ -142,20 +145,22 @@ def _window_ids(selected: SelectedWindows | None, layout: Layout, wanted: Wanted
 
 
 def hits(
-    snapshot: Snapshot, layout: Layout, groups: list[Wanted], spans: dict[Id, tuple[int, int]]
+    snapshot: Snapshot, window_spec: WindowSpec, groups: list[Wanted], ranges: dict[Id, tuple[int, int]]
 ) -> tuple[dict[tuple[int, int], Hit], dict[Id, Trend]]:
-    """This file's hits, by their group and their index in it, and its trends of the `spans` of stored samples."""
-    where, scope, spec, channels, length = layout
+    """This file's hits, by their group and their index in it, and its trends of the `ranges` of stored samples."""
+    where, scope, spec, channels, length = window_spec
     selected = SelectedWindows(snapshot, where, scope, spec, length) if snapshot.select(where) else None
     found: dict[tuple[int, int], Hit] = {}
     for number, wanted in enumerate(groups):
         own = np.flatnonzero([snapshot.is_home_of(id) for id in wanted.ids])
         if len(own):
-            picks = Picks(_window_ids(selected, layout, wanted, own), np.full(len(own), length), wanted.distances[own])
+            picks = Picks(
+                _window_ids(selected, window_spec, wanted, own), np.full(len(own), length), wanted.distances[own]
+            )
             assert selected
             located = as_hits(selected, picks, channels, wanted.deviation)
             found |= {(number, index): hit for index, hit in zip(own.tolist(), located, strict=True)}
-    return found, {id: trend(snapshot, id, *span, 1000) for id, span in spans.items() if snapshot.is_home_of(id)}
+    return found, {id: trend(snapshot, id, *span, 1000) for id, span in ranges.items() if snapshot.is_home_of(id)}
 
 
 def merge_hits(parts: list[tuple[dict, dict]]) -> tuple[dict, dict]:

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import fft
 
-from tsindex.discovery.work import Work
+from tsindex.discovery.runner import Runner
 from tsindex.kernels import threads
 from tsindex.kernels.discovery import neighbors
 from tsindex.kernels.discovery.blocks import Blocks, condition, cut_blocks
@@ -12,7 +12,7 @@ from tsindex.kernels.windows.greedy import greedy_pick
 from tsindex.kernels.windows.moments import moments_rounding
 from tsindex.search.windows.runs import of_mask
 
-CHUNK_VALUES = 1 << 15  # transformed at a time; with their spectra they fit a level 2 cache
+GROUP_VALUES = 1 << 15  # transformed at a time; with their spectra they fit a level 2 cache
 MIN_FFT_SIZE = 1024  # for long runs; a walk of the diagonals needs long blocks
 
 
@@ -40,10 +40,10 @@ class Windows:
     """`values` is (channels, samples) float64, and `deviations` (channels, samples) has that of each `used` window."""
 
     def __init__(
-        self, values: np.ndarray, deviations: np.ndarray, used: np.ndarray, length: int, normalize: bool, work: Work
+        self, values: np.ndarray, deviations: np.ndarray, used: np.ndarray, length: int, normalize: bool, runner: Runner
     ) -> None:
         channels, samples = values.shape
-        self.length, self.work = length, work
+        self.length, self.runner = length, runner
         # To pass a short hole costs less than to begin a block. Its samples are those of the windows around it.
         runs = runs_of(used, length // 2)
         self.fft_size = size = _fft_size(runs, length)
@@ -59,13 +59,13 @@ class Windows:
         self.blocks = Blocks(
             values, length, normalize, unit, tolerance, runs, *of_blocks, block_of, *of_windows, margins32
         )
-        self.chunks = threads.spans(len(runs), CHUNK_VALUES // (channels * size))  # of the blocks
-        self.chunk_cost = 4.0 * max(CHUNK_VALUES, channels * size)
-        self._spectra = work.run(self._prepare, self.chunks, [5 * self.chunk_cost] * len(self.chunks))
+        self.block_groups = threads.spans(len(runs), GROUP_VALUES // (channels * size))  # of the blocks
+        self.group_cost = 4.0 * max(GROUP_VALUES, channels * size)
+        self._spectra = runner.run(self._prepare, self.block_groups, [5 * self.group_cost] * len(self.block_groups))
 
-    def _prepare(self, chunk: slice) -> np.ndarray:
-        samples = np.zeros((len(self.blocks.values), chunk.stop - chunk.start, self.fft_size))
-        condition(self.blocks, chunk.start, samples)
+    def _prepare(self, group: slice) -> np.ndarray:
+        samples = np.zeros((len(self.blocks.values), group.stop - group.start, self.fft_size))
+        condition(self.blocks, group.start, samples)
         return fft.rfft(samples)
 
     def centered(self, windows: np.ndarray) -> np.ndarray:
@@ -78,26 +78,28 @@ class Windows:
         """Of (patterns, 1, length) values, each with a mean of 0."""
         return fft.rfft(patterns, self.fft_size).conj()
 
-    def products(self, spectra: np.ndarray, chunk: int, channels: slice | np.ndarray = slice(None)) -> np.ndarray:
-        """Of each pattern with its channel of a chunk's windows: (patterns, blocks, windows and some more)."""
-        return fft.irfft(self._spectra[chunk][channels] * spectra, self.fft_size, overwrite_x=True)
+    def products(self, spectra: np.ndarray, group: int, channels: slice | np.ndarray = slice(None)) -> np.ndarray:
+        """Of each pattern with its channel of a group's windows: (patterns, blocks, windows and some more)."""
+        return fft.irfft(self._spectra[group][channels] * spectra, self.fft_size, overwrite_x=True)
 
 
 class Scan:
-    """One window against all others, a chunk at a time."""
+    """One window against all others, a group of blocks at a time."""
 
     def __init__(self, windows: Windows, query: int) -> None:
         self._windows, self.query = windows, query
         self._spectra = windows.spectra_of(windows.centered(np.array([query])))
 
-    def candidates(self, chunk: int, usable: np.ndarray, limit: float) -> tuple[np.ndarray, np.ndarray]:
+    def candidates(self, group: int, usable: np.ndarray, limit: float) -> tuple[np.ndarray, np.ndarray]:
         """The `usable` windows apart from the query that may lie within `limit`, and their lower bounds."""
         windows = self._windows
-        products = windows.products(self._spectra, chunk)
-        return neighbors.lower_bounds(windows.blocks, usable, self.query, windows.chunks[chunk].start, products, limit)
+        products = windows.products(self._spectra, group)
+        return neighbors.lower_bounds(
+            windows.blocks, usable, self.query, windows.block_groups[group].start, products, limit
+        )
 
 
-def greedy(windows: np.ndarray, ranks: np.ndarray, length: int, k: int) -> np.ndarray:
-    """The indexes of up to k ascending `windows`: the first of least rank that overlaps none before it, and so on."""
-    order = np.argsort(ranks, kind="stable")
+def greedy(windows: np.ndarray, scores: np.ndarray, length: int, k: int) -> np.ndarray:
+    """The indexes of up to k ascending `windows`: the first of least score that overlaps none before it, and so on."""
+    order = np.argsort(scores, kind="stable")
     return greedy_pick(windows, np.ones(len(windows), np.bool_), order, np.array([length - 1]), 0, max(k, 1), 1)[0]

@@ -5,30 +5,30 @@ import numpy as np
 from tsindex.kernels.compiler import inner_kernel, kernel
 from tsindex.kernels.heap import CANDIDATE, set_candidate
 
-# In `runs`, for each query: where its candidates start and stop, and how many have been chosen for measuring.
+# In `ranges`, for each query: where its candidates start and stop, and how many have been chosen for measuring.
 START, STOP, MEASURED = 0, 1, 2
 
 
 @kernel
 def group_by_query(found: np.ndarray, thresholds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The CANDIDATEs that are within their queries' thresholds after a counting sort, and the (queries, 3) `runs`."""
-    runs = np.empty((len(thresholds), 3), np.int64)
-    for query in range(len(runs)):
-        runs[query, STOP] = runs[query, MEASURED] = 0
+    """The CANDIDATEs that are within their queries' thresholds after a counting sort, and the (queries, 3) `ranges`."""
+    ranges = np.empty((len(thresholds), 3), np.int64)
+    for query in range(len(ranges)):
+        ranges[query, STOP] = ranges[query, MEASURED] = 0
     for index in range(len(found)):
-        runs[found[index].query, STOP] += found[index].bound <= thresholds[found[index].query]
+        ranges[found[index].query, STOP] += found[index].bound <= thresholds[found[index].query]
     count = 0
-    for query in range(len(runs)):
-        runs[query, START] = count
-        count += runs[query, STOP]
-        runs[query, STOP] = runs[query, START]
+    for query in range(len(ranges)):
+        ranges[query, START] = count
+        count += ranges[query, STOP]
+        ranges[query, STOP] = ranges[query, START]
     grouped = np.empty(count, CANDIDATE)
     for index in range(len(found)):
         query = found[index].query
         if found[index].bound <= thresholds[query]:
-            grouped[runs[query, STOP]] = found[index]
-            runs[query, STOP] += 1
-    return grouped, runs
+            grouped[ranges[query, STOP]] = found[index]
+            ranges[query, STOP] += 1
+    return grouped, ranges
 
 
 @inner_kernel
@@ -52,28 +52,28 @@ def _shell_sort(found: np.ndarray, start: int, stop: int) -> None:
 
 @kernel
 def choose_next(
-    found: np.ndarray, runs: np.ndarray, k: int, max_distance: float, max_count: int, size: int
+    found: np.ndarray, ranges: np.ndarray, k: int, max_distance: float, max_count: int, size: int
 ) -> np.ndarray:
-    """Sort each run, and end it after `max_count` candidates, at `max_distance`, or after the k-th exact one.
+    """Sort each range, and end it after `max_count` candidates, at `max_distance`, or after the k-th exact one.
 
-    Returns (3, n): the index, query and key of the first `size` candidates of each run that are not exact.
+    Returns (3, n): the index, query and key of the first `size` candidates of each query that are not exact.
     """
     count = 0
-    for run in range(len(runs)):
-        start = runs[run, START]
-        _shell_sort(found, start, runs[run, STOP])
+    for query in range(len(ranges)):
+        start = ranges[query, START]
+        _shell_sort(found, start, ranges[query, STOP])
         stop, exact = start, 0
-        while stop < min(runs[run, STOP], start + max_count) and exact < k and found[stop].bound <= max_distance:
+        while stop < min(ranges[query, STOP], start + max_count) and exact < k and found[stop].bound <= max_distance:
             exact += found[stop].exact
             stop += 1
-        runs[run, STOP] = stop
+        ranges[query, STOP] = stop
         count += min(size, stop - start - exact)
     chosen, used = np.empty((3, count), np.int64), 0
-    for run in range(len(runs)):
+    for query in range(len(ranges)):
         first = used
-        for index in range(runs[run, START], runs[run, STOP]):
+        for index in range(ranges[query, START], ranges[query, STOP]):
             if not found[index].exact and used - first < size:
                 chosen[0, used], chosen[1, used], chosen[2, used] = index, found[index].query, found[index].key
                 used += 1
-        runs[run, MEASURED] += used - first
+        ranges[query, MEASURED] += used - first
     return chosen

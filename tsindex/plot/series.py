@@ -12,7 +12,7 @@ from tsindex.kernels.timeline import LONG
 from tsindex.matches import Excerpt, Match
 from tsindex.output.text import printable, shortened
 from tsindex.plot.canvas import LINK, MATCH, QUERY, SURROUNDINGS, outline
-from tsindex.timeline.sampling import local_rates
+from tsindex.timeline.sampling import local_steps
 from tsindex.validate import times
 
 MOST_CHANNELS = 6
@@ -111,7 +111,7 @@ def _stretch(
         positions, values = positions[~np.isnan(values)], values[~np.isnan(values)]
     if sampling == "regular":
         steps = np.diff(positions).astype(np.float64)
-        holes = np.flatnonzero(steps > LONG * local_rates(steps)) + 1
+        holes = np.flatnonzero(steps > LONG * local_steps(steps)) + 1
         positions, values = np.insert(positions, holes, positions[holes]), np.insert(values, holes, np.nan)
     _line(panel, values, color, positions, width, drawstyle="steps-post" if sampling == "changes" else "default")
 

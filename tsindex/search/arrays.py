@@ -131,8 +131,8 @@ def kneighbors(snapshot: Snapshot, request: Request, k: int) -> Neighbors:
         candidates = Candidates(len(prepared), k if k < queries.selected else 0, math.inf)
         nearest.scan(metric, context, queries.selections, prepared, candidates)
         source = _source(metric, context, distances.size)
-        matches, runs = rerank(metric, context, source, prepared, candidates, ResultLimit(k, math.inf))
-        best = runs[:, START, None] + np.arange(k)
+        matches, ranges = rerank(metric, context, source, prepared, candidates, ResultLimit(k, math.inf))
+        best = ranges[:, START, None] + np.arange(k)
         distances[numbers], keys[numbers] = matches["bound"][best], matches["key"][best]
         found = source.ids(keys[numbers])
         ids = ids.astype(np.result_type(ids, found), copy=False)

@@ -88,9 +88,9 @@ def search(
             candidates = Candidates(len(prepared), k, limit.max_distance, max_candidates)
             scan(metric, context, selections, prepared, candidates)
             source = of_small_index(metric, context) or FetchedRows(metric, context, len(prepared))
-            matches, runs = rerank(metric, context, source, prepared, candidates, limit)
+            matches, ranges = rerank(metric, context, source, prepared, candidates, limit)
             distances, keys = matches["bound"], matches["key"]
-            for query, (start, stop, measured) in enumerate(runs.tolist()):
+            for query, (start, stop, measured) in enumerate(ranges.tolist()):
                 hits = _as_hits(snapshot, distances[start:stop].tolist(), source.labels(keys[start:stop]))
                 stages = {stage: min(selected, counts.item(query)) for stage, counts in candidates.stages.items()}
                 stages = {**stats, **stages, "reranked": max(measured, len(hits)), "returned": len(hits)}

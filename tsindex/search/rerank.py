@@ -20,28 +20,28 @@ class Ranking(NamedTuple):
     """The matches of a batch of queries. Those of one query go by distance, and then by key."""
 
     matches: np.ndarray  # CANDIDATE records; a match's `bound` is its distance
-    runs: np.ndarray  # (queries, 3) int64: START and STOP in `matches`, and the number of rows MEASURED
+    ranges: np.ndarray  # (queries, 3) int64: START and STOP in `matches`, and the number of rows MEASURED
 
 
 def rerank(
     metric: Metric, context: Context, source: RowSource, queries: np.ndarray, candidates: Candidates, limit: ResultLimit
 ) -> Ranking:
     """Measure candidates, twice as many in each round, until no bound can beat a query's k-th match."""
-    found, runs = group_by_query(candidates.all(), candidates.thresholds)
+    found, ranges = group_by_query(candidates.all(), candidates.thresholds)
     limits = limit.k or _ALL, limit.max_distance, min(candidates.max_count or _ALL, _ALL)
 
-    def settle(some_runs: np.ndarray) -> None:
-        size = limits[0] + (SPARE_ROWS if len(runs) == 1 else 0)
-        while (chosen := choose_next(found, some_runs, *limits, size)).size:
+    def settle(some_ranges: np.ndarray) -> None:
+        size = limits[0] + (SPARE_ROWS if len(ranges) == 1 else 0)
+        while (chosen := choose_next(found, some_ranges, *limits, size)).size:
             threads.check_cancelled()
             indexes = chosen[0]
             found["bound"][indexes] = source.distances(metric, context, queries, chosen[1], chosen[2])
             found["exact"][indexes] = True
             size = min(2 * size, _ALL)
 
-    workers = threads.count_for(CANDIDATE_COST * len(found)) if source.is_resident and len(runs) > 1 else 1
+    workers = threads.count_for(CANDIDATE_COST * len(found)) if source.is_resident and len(ranges) > 1 else 1
     if workers > 1:
-        threads.run(settle, np.array_split(runs, min(workers, len(runs))))
+        threads.run(settle, np.array_split(ranges, min(workers, len(ranges))))
     else:
-        settle(runs)
-    return Ranking(found, runs)
+        settle(ranges)
+    return Ranking(found, ranges)

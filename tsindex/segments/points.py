@@ -49,7 +49,7 @@ class PointIndex:
     faiss computes in float32, so all points are moved and scaled alike until their usual size is about 1.
     """
 
-    def __init__(self, points: np.ndarray) -> None:
+    def __init__(self, points: np.ndarray, nprobe: int = PROBES) -> None:
         """`points` is (slots, dimensions) float32."""
         import faiss
 
@@ -72,7 +72,7 @@ class PointIndex:
             pointers = faiss.swig_ptr(own_ids), faiss.swig_ptr(own_points.view(np.uint8))
             self.index.invlists.add_entries(list_no, len(own_ids), *pointers)
         self.index.ntotal = slots
-        self.index.nprobe = PROBES
+        self.index.nprobe = nprobe
         self.memory_bytes = points.nbytes + ids.nbytes
 
     def nearest(self, points: np.ndarray, count: int) -> np.ndarray:

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from tsindex.kernels.euclidean.quantizer import FANOUT, QuantizedVectors
+from tsindex.kernels.euclidean.quantizer import LIST_BLOCKS, QuantizedVectors
 from tsindex.kernels.euclidean.views import SegmentView, SlotRows, allow_slots
 from tsindex.represent import fourier, preprocess
 from tsindex.segments.parts import Builder, PartSpec, SegmentRows, expect, expect_starts
@@ -46,7 +46,7 @@ class QuantizedRows:
     def view(self, selection: Selection) -> tuple[SegmentView, np.ndarray]:
         """The scan's view of the selected rows, and the keys of those that have no slot."""
         positions = selection.positions()
-        allowed = np.zeros(len(self.vectors.centroids) * FANOUT, np.uint64)
+        allowed = np.zeros(len(self.vectors.centroids) * LIST_BLOCKS, np.uint64)
         allow_slots(self._slot_of, positions, allowed)
         is_complete = len(self._positions) == len(self._keys)
         outliers = positions[:0] if is_complete else positions[self._slot_of[positions] < 0]

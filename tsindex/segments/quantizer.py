@@ -9,7 +9,7 @@ from tsindex.kernels import threads
 from tsindex.kernels.euclidean.quantizer import (
     BLOCK_SIZE,
     BOX_DIMS,
-    FANOUT,
+    LIST_BLOCKS,
     LIST_SIZE,
     MAX_NORM,
     QuantizedVectors,
@@ -36,7 +36,7 @@ def stored_arrays(slots: int, size: int) -> dict[str, tuple[type, tuple[int, ...
     """The type and shape of the fields of QuantizedVectors, in their order, under the names that the file uses."""
     ends = level_ends(size)
     width, blocks, lists = int(ends[-1]), -(-slots // BLOCK_SIZE), -(-slots // LIST_SIZE)
-    box = (min(BOX_DIMS, width) + 1, 2, FANOUT)
+    box = (min(BOX_DIMS, width) + 1, 2, LIST_BLOCKS)
     return {
         "staged_codes": (np.uint8, (width // 16, blocks | 1, 4, BLOCK_SIZE, 4)),
         "figures": (np.float32, (blocks, 3, BLOCK_SIZE)),  # scale_norm_error
@@ -44,7 +44,7 @@ def stored_arrays(slots: int, size: int) -> dict[str, tuple[type, tuple[int, ...
         "centres": (np.float32, (lists, width)),
         "steps": (np.float32, (lists, len(ends))),
         "block_boxes": (np.float32, (lists, *box)),
-        "cell_boxes": (np.float32, (-(-lists // FANOUT), *box)),  # list_boxes
+        "cell_boxes": (np.float32, (-(-lists // LIST_BLOCKS), *box)),  # list_boxes
     }
 
 
@@ -136,7 +136,7 @@ class Quantizer(Builder):
             typical = norms[numbers] <= 4 * np.sort(norms[numbers])[len(numbers) // 2]
             quantized.centroids[list_no] = (padded if typical.all() else padded[typical]).mean(axis=0)
             encode_list(quantized, list_no, padded, errors[numbers] * scale)
-            box = quantized.list_boxes[list_no // FANOUT, :, :, list_no % FANOUT]
+            box = quantized.list_boxes[list_no // LIST_BLOCKS, :, :, list_no % LIST_BLOCKS]
             box[:, 0] = quantized.block_boxes[list_no, :, 0].min(axis=1)
             box[:, 1] = quantized.block_boxes[list_no, :, 1].max(axis=1)
 

@@ -19,7 +19,7 @@ CONTEXT = REACH + 2  # samples on each side of a block that decide how its own a
 PROBES = 1024  # points whose times are looked at in one round of a search
 
 
-class Outline(NamedTuple):
+class BlockExtent(NamedTuple):
     """What is kept of a block while its Placement is not needed."""
 
     points: int
@@ -35,10 +35,10 @@ class Outline(NamedTuple):
 class Grid:
     """One recording under one GridSpec. Offsets and points count from the oldest sample, where the spec has a step."""
 
-    def __init__(self, recording: Recording, spec: GridSpec, outlines: list[Outline] | None = None) -> None:
+    def __init__(self, recording: Recording, spec: GridSpec, extents: list[BlockExtent] | None = None) -> None:
         self.recording, self.spec = recording, spec.for_clock(recording.dtype)
         self._latest_placement: tuple[int, Any] | None = None  # with its block, in case the cache keeps none
-        self.outlines = outlines or threads.run(self._outline, range(self._block_count))
+        self.extents = extents or threads.run(self._extent, range(self._block_count))
 
     @property
     def _block_count(self) -> int:
@@ -47,7 +47,7 @@ class Grid:
     @cached_property
     def starts(self) -> np.ndarray:
         """The first point of each block, and last the number of points."""
-        return np.cumsum([0, *(outline.points for outline in self.outlines)])
+        return np.cumsum([0, *(extent.points for extent in self.extents)])
 
     @property
     def clock(self) -> str:
@@ -92,7 +92,7 @@ class Grid:
         return pieces if forward else pieces[::-1]
 
     def _cached(self, name: str, number: int, make: Callable[[], Any], priority: Priority) -> Any:
-        """`make()`, whose item `is_settled` or last item tells whether it outlasts an append."""
+        """`make()`, from the cache. A result that says it is settled stays valid after an append."""
         recording = self.recording
         if recording.row.data is not None:
             return make()
@@ -100,7 +100,7 @@ class Grid:
         jitter = placement.jitter_of(recording, self.spec)
         settled = traits.sampling, traits.is_newest_first, jitter, recording.length * self.is_reversed
         found = recording.peek(key, settled) or recording.cached(key, make, recording.length, priority)
-        is_settled = found.is_settled if isinstance(found, Outline) else found[-1]
+        is_settled = found.is_settled if isinstance(found, BlockExtent) else found[-1]
         return recording.cached(key, lambda: found, settled, priority) if is_settled else found
 
     def _place(self, number: int) -> tuple[Placement, Irregularities, bool]:
@@ -124,23 +124,23 @@ class Grid:
             self._latest_placement = latest = number, self._cached("placement", number, place, Priority.LOW)
         return latest[1]
 
-    def _outline(self, number: int) -> Outline:
-        def outline() -> Outline:
+    def _extent(self, number: int) -> BlockExtent:
+        def extent() -> BlockExtent:
             threads.check_cancelled()
-            if found := self._even_outline(number) or self._jittered_outline():
+            if found := self._even_extent(number) or self._jittered_extent():
                 return found
             placed, irregularities, is_settled = self._place(number)
             count = int(placed.points[-1])
-            found = Outline(count, None, None, False, None, irregularities, is_settled, object())
+            found = BlockExtent(count, None, None, False, None, irregularities, is_settled, object())
             if not count:
                 return found
             ends = _stretches(found) - [0, 1]
             times = self._times_of(placed, ends.ravel())
             return found._replace(earliest=times.min(), latest=times.max())
 
-        return self._cached("outline", number, outline, Priority.HIGH)
+        return self._cached("extent", number, extent, Priority.HIGH)
 
-    def _even_outline(self, number: int) -> Outline | None:
+    def _even_extent(self, number: int) -> BlockExtent | None:
         """For a block whose packed times show that its samples are its points, with no gap."""
         recording, spec = self.recording, self.spec
         start = number * recording.block_length
@@ -162,9 +162,11 @@ class Grid:
             return None
         first = pair[0].astype(spec.tick_type(pair.dtype))
         is_settled = start + count < recording.length
-        return Outline(count, first, first + (count - 1) * step, True, step, NO_IRREGULARITIES, is_settled, object())
+        return BlockExtent(
+            count, first, first + (count - 1) * step, True, step, NO_IRREGULARITIES, is_settled, object()
+        )
 
-    def _jittered_outline(self) -> Outline | None:
+    def _jittered_extent(self) -> BlockExtent | None:
         """The same for a short recording whose steps differ a little. Many such rows are slow to place."""
         recording, spec = self.recording, self.spec
         if recording.row.data is None or spec.max_gap is not None or recording.stated_sampling == "changes":
@@ -183,7 +185,7 @@ class Grid:
                 or not np.isfinite(chunk.values()).all()
             ):
                 return None
-        return Outline(len(ticks), ticks[0], ticks[-1], True, None, NO_IRREGULARITIES, False, object())
+        return BlockExtent(len(ticks), ticks[0], ticks[-1], True, None, NO_IRREGULARITIES, False, object())
 
     def _times_of(self, placed: Placement, points: np.ndarray) -> np.ndarray:
         if placed.kinds is None:
@@ -197,13 +199,13 @@ class Grid:
         return np.where(kinds == OWN, ticks, placed.origin + on_grid * self.spec.step) + later * self.spec.step
 
     def _block_times(self, number: int, points: np.ndarray) -> np.ndarray:
-        outline = self.outlines[number]
-        if outline.even_step is not None:
-            return outline.earliest + points * outline.even_step
+        extent = self.extents[number]
+        if extent.even_step is not None:
+            return extent.earliest + points * extent.even_step
         return self._times_of(self._place(number)[0], points)
 
     def _by_block(self, points: np.ndarray, work: Callable[[int, np.ndarray], np.ndarray]) -> np.ndarray:
-        if len(self.outlines) == 1:
+        if len(self.extents) == 1:
             return work(0, points)
         numbers = self.starts.searchsorted(points, "right") - 1
         order = numbers.argsort(kind="stable")
@@ -224,7 +226,7 @@ class Grid:
 
     def _last_offsets(self, number: int, points: np.ndarray) -> np.ndarray:
         """For each of a block's points, the last sample at or before it, or in its mean."""
-        if self.outlines[number].even_step is not None:
+        if self.extents[number].even_step is not None:
             return points + number * self.recording.block_length
         placed = self._place(number)[0]
         return placed.offsets[placed.points.searchsorted(points, "right") - 1]
@@ -236,7 +238,7 @@ class Grid:
         offsets, base = self._last_offsets(number, points), self.starts[number]
         earliest = max(0, int(self.starts.searchsorted(base + points.min())) - 1)
         for block in range(number, earliest - 1, -1):
-            placed = None if self.outlines[block].even_step is not None else self._place(block)[0]
+            placed = None if self.extents[block].even_step is not None else self._place(block)[0]
             if placed is not None and placed.kinds is not None:
                 own = points + (base - self.starts[block])
                 samples = placed.points.searchsorted(own).clip(max=len(placed.kinds) - 1)
@@ -250,7 +252,7 @@ class Grid:
             return offset
         offset = self.recording.length - 1 - offset if self.is_reversed else offset
         number, within = divmod(offset, self.recording.block_length)
-        if self.outlines[number].even_step is None:
+        if self.extents[number].even_step is None:
             placed = self._place(number)[0]
             within = placed.points[placed.offsets.searchsorted(offset)]
         return int(self.starts[number] + within)
@@ -258,7 +260,7 @@ class Grid:
     @property
     def is_as_stored(self) -> bool:
         """Whether it is known that each sample is one point."""
-        return self.spec.step is None or all(outline.is_as_stored for outline in self.outlines)
+        return self.spec.step is None or all(extent.is_as_stored for extent in self.extents)
 
     def read(self, first: int, stop: int) -> np.ndarray:
         """The (points, channels) values from `first` to `stop`, with NaN where they are missing."""
@@ -274,10 +276,10 @@ class Grid:
         for number in numbers:
             threads.check_cancelled()
             shift = int(starts[number]) - first
-            if self.outlines[number].even_step is None:
+            if self.extents[number].even_step is None:
                 self._emit(self._place(number)[0], shift, out, means)
                 continue
-            low, high = max(0, -shift), min(self.outlines[number].points, len(out) - shift)
+            low, high = max(0, -shift), min(self.extents[number].points, len(out) - shift)
             if low < high:
                 start = number * recording.block_length
                 out[low + shift : high + shift] = recording.values(start + low, start + high)
@@ -316,9 +318,9 @@ class Grid:
     def points_within(self, earliest: Any, latest: Any) -> list[tuple[int, int]]:
         """The runs of points whose times lie between two ticks, inclusive. None is no limit."""
         runs: list[tuple[int, int]] = []
-        for number, outline in enumerate(self.outlines):
-            overlap = overlap_of(outline, earliest, latest)
-            stretches = _stretches(outline).tolist() if overlap == "part" else [(0, outline.points)] if overlap else []
+        for number, extent in enumerate(self.extents):
+            overlap = overlap_of(extent, earliest, latest)
+            stretches = _stretches(extent).tolist() if overlap == "part" else [(0, extent.points)] if overlap else []
             for low, high in stretches:
                 if overlap == "part":
                     low, high = self._search(number, low, high, earliest, latest)
@@ -339,27 +341,27 @@ class Grid:
                 right = int(probes[before]) if before < len(probes) else right
             return left
 
-        if self.spec.step is None and self.outlines[number].even_step is None and self.recording.is_newest_first:
+        if self.spec.step is None and self.extents[number].even_step is None and self.recording.is_newest_first:
             start = low if latest is None else first_where(lambda times: times <= latest)
             return start, high if earliest is None else first_where(lambda times: times < earliest)
         start = low if earliest is None else first_where(lambda times: times >= earliest)
         return start, high if latest is None else first_where(lambda times: times > latest)
 
 
-def overlap_of(outline: Outline, earliest: Any, latest: Any) -> str | None:
+def overlap_of(extent: BlockExtent, earliest: Any, latest: Any) -> str | None:
     """Whether "all" of a block's points may lie between two ticks, or "part" of them, or none."""
-    if not outline.points or (earliest is not None and outline.latest < earliest):
+    if not extent.points or (earliest is not None and extent.latest < earliest):
         return None
-    if latest is not None and outline.earliest > latest:
+    if latest is not None and extent.earliest > latest:
         return None
-    is_cut = (earliest is not None and outline.earliest < earliest) or (latest is not None and outline.latest > latest)
+    is_cut = (earliest is not None and extent.earliest < earliest) or (latest is not None and extent.latest > latest)
     return "part" if is_cut else "all"
 
 
-def _stretches(outline: Outline) -> np.ndarray:
+def _stretches(extent: BlockExtent) -> np.ndarray:
     """The (start, stop) of the points between the breaks of a block."""
-    points, sizes, _ = outline.irregularities
-    edges = np.unique(np.concatenate([[0, outline.points], points[np.isinf(sizes)]]))
+    points, sizes, _ = extent.irregularities
+    edges = np.unique(np.concatenate([[0, extent.points], points[np.isinf(sizes)]]))
     return np.stack([edges[:-1], edges[1:]], axis=1)
 
 

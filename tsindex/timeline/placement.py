@@ -19,11 +19,11 @@ class GridSpec(NamedTuple):
     """How recordings are laid out for a query. Without a step, each sample is one point."""
 
     step: Any = None  # a timedelta64 or a number
-    phase: Any = None  # the points lie so long after the multiples of the step. By default, midnight in the zone is one
+    phase: Any = None  # the points lie so long after the multiples of the step. None puts one at the zone's midnight
     channels: tuple[int, ...] = ()  # a sample that is empty in all of these is an absent row
     max_gap: Any = None
     splices: bool = False  # whether the long steps within `max_gap` get no points
-    longest: int = 0  # an outage of more points is not laid out. It is at least the length of a window
+    max_outage: int = 0  # in points: a longer outage is not laid out. It is at least the length of a window
 
     def for_clock(self, dtype: np.dtype) -> "GridSpec":
         """A step in time says nothing about times that are plain numbers, nor the other way round."""
@@ -33,7 +33,7 @@ class GridSpec(NamedTuple):
 
     def up_to(self, length: int) -> "GridSpec":
         """For windows of at most this length."""
-        return self if self.step is None else self._replace(longest=length)
+        return self if self.step is None else self._replace(max_outage=length)
 
     def tick_type(self, dtype: np.dtype) -> np.dtype:
         """One that holds the times of the samples and those of the points."""
@@ -131,7 +131,7 @@ def one_to_one(recording: Recording, spec: GridSpec, samples: Samples, own: slic
     steps = sampling.steps_of(ticks) * (-1 if traits.is_newest_first else 1)
     sizes = np.zeros(len(steps))
     if spec.max_gap is None and traits.sampling == "regular":
-        rates = sampling.local_rates(steps)
+        rates = sampling.local_steps(steps)
         rates = np.where(rates > 0, rates, traits.step or math.inf)
         with np.errstate(over="ignore"):
             sizes = np.where(steps > LONG * rates, np.rint(steps / rates).clip(2, 1e300) - 1, 0)
@@ -151,14 +151,14 @@ def in_time(recording: Recording, spec: GridSpec, samples: Samples, own: slice) 
     origin = ticks[0] - (ticks[0] - np.zeros((), dtype) - _phase(recording, spec, dtype)) % spec.step
     positions = positions_of(ticks, origin, spec)
     steps = sampling.steps_of(ticks) / step
-    rates = steps if traits.sampling == "changes" else sampling.local_rates(steps)
+    rates = steps if traits.sampling == "changes" else sampling.local_steps(steps)
     rule = grid.Rule(
         is_calendar=traits.sampling == "calendar",
         is_changes=traits.sampling == "changes",
         max_gap=(max_gap_in_ticks(recording, spec, dtype) + _rounding(ticks)) / step,
         splices=spec.splices,
         max_jitter=jitter_of(recording, spec),
-        longest=spec.longest,
+        max_outage=spec.max_outage,
         usual_rate=traits.step / in_ticks(spec.step, recording.dtype),
     )
     if len(steps):

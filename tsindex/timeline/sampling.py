@@ -22,13 +22,13 @@ def steps_of(ticks: np.ndarray) -> np.ndarray:
     return np.where(whole[1:] >= whole[:-1], steps.view(np.uint64), -1.0 * (-steps).view(np.uint64))
 
 
-def local_rates(steps: np.ndarray) -> np.ndarray:
+def local_steps(steps: np.ndarray) -> np.ndarray:
     """The running median of the steps. A step of more than LONG times its rate is an outage, a pause or a hold."""
     if not len(steps) or steps.min() == steps.max():  # so that an even recording needs no kernel
         return steps
     from tsindex.kernels.timeline import rates
 
-    return rates.local_rates(steps)
+    return rates.local_steps(steps)
 
 
 def median_step(steps: np.ndarray) -> float:
@@ -39,7 +39,7 @@ def median_step(steps: np.ndarray) -> float:
 
 def usual_steps(steps: np.ndarray, rate: float) -> np.ndarray:
     """The steps forward at about a rate that hold no absent row. Their mean is the rate, however the times jitter."""
-    steps = steps[(steps > 0) & (np.abs(local_rates(steps) - rate) <= rate * 0.4)]
+    steps = steps[(steps > 0) & (np.abs(local_steps(steps) - rate) <= rate * 0.4)]
     longest = max(LONG * rate, min(2 * rate - steps.min(initial=rate), 1.9 * rate))
     steps = steps[steps <= longest]
     return steps if len(steps) else np.array([rate])
@@ -54,7 +54,7 @@ def infer(ticks: np.ndarray, values: np.ndarray | None) -> str:
     steps = steps[forward]
     if not len(steps) or steps.min() == steps.max():
         return "regular"
-    rates = local_rates(steps)
+    rates = local_steps(steps)
     is_long = steps > LONG * rates
     long, short = np.count_nonzero(is_long), np.count_nonzero(steps <= rates / 2)
     is_off = np.abs(steps - rates) > rates / 5

@@ -42,7 +42,7 @@ def _usual_step(samples: Samples, own: slice, column: int, second: float) -> flo
     first, stop, _ = own.indices(len(samples.ticks))
     steps = sampling.steps_of(samples.ticks[present]) / second
     inside = (present[:-1] >= first) & (present[1:] < stop)
-    rates = sampling.local_rates(steps)[inside]
+    rates = sampling.local_steps(steps)[inside]
     if not len(rates) or np.count_nonzero(rates <= 0) > len(rates) / 2:  # the clock is coarser than the sampling
         return sampling.median_step(steps) or sampling.median_step(sampling.steps_of(samples.ticks)) / second
     rate = sampling.median_step(rates)

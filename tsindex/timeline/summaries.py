@@ -141,7 +141,7 @@ def _absent_rows(steps: np.ndarray) -> np.ndarray:
     """For each sample, the rows that would fill the step before it at the local rate."""
     absent = np.zeros(len(steps) + 1)
     if len(steps) and steps.min() < steps.max():
-        rates = sampling.local_rates(steps)
+        rates = sampling.local_steps(steps)
         long = np.flatnonzero((steps / LONG > rates) & (rates > 0))
         with np.errstate(over="ignore"):
             absent[long + 1] = np.rint(steps[long] / rates[long]).clip(2, 2**53) - 1

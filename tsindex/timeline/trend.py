@@ -72,7 +72,7 @@ def _after_holes(buckets: Runs, channel: int) -> np.ndarray:
     is_hole = np.diff(np.cumsum(buckets.absent_before > 0)[filled]) > 0
     if (skips := np.diff(filled) > 1).any():
         steps = np.abs(sampling.steps_of(buckets.earliest[filled]))
-        is_hole |= skips & (steps > LONG * sampling.local_rates(steps)) if len(steps) > 1 else skips
+        is_hole |= skips & (steps > LONG * sampling.local_steps(steps)) if len(steps) > 1 else skips
     return filled[1:][is_hole]
 
 

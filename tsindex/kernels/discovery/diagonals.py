@@ -13,21 +13,21 @@ import numpy as np
 
 from tsindex.kernels.compiler import inlined_kernel, inner_kernel, kernel
 from tsindex.kernels.discovery.blocks import NEIGHBOR, QUERY, Blocks, conditioned, may_be_nearest, steps
-from tsindex.kernels.discovery.distances import distance, level, squared_limit, upper_bound
+from tsindex.kernels.discovery.distances import distance, squared_limit, upper_bound, window_mean
 from tsindex.kernels.discovery.neighbors import Nearest, record
 from tsindex.kernels.simd import bits, line_lanes, load, lowest_bit, maximum, splat, store
 
 PANEL = 64  # columns that all rows pass before the next; their lines fit a level 1 cache of 32 kB
 SUM_RUN = 64  # terms of a dot product that are summed before they join the total; `margins32` counts on it
 CANDIDATES = 1 << 14  # that wait to be measured. Most are beaten by then.
-DF, DG, GAIN, LEVEL = range(4)
+DF, DG, GAIN, MEAN = range(4)
 
 
 class _Side(NamedTuple):
     """The rows of a tile with one lane, or its columns as lines."""
 
     strips: np.ndarray  # (lanes in use, 2)
-    terms: np.ndarray  # (channels, 4: DF to LEVEL, windows × lanes)
+    terms: np.ndarray  # (channels, 4: DF to MEAN, windows × lanes)
     samples: np.ndarray  # (channels, samples × lanes), conditioned
     first: np.ndarray  # (channels, length × lanes): each strip's first window, less its mean
     # A cell of two windows passes if its score is at least the `need` of one plus the `half` of the other.
@@ -129,7 +129,7 @@ def _prepare(tile: _Tile, side: _Side, lanes: int, earliest: int) -> None:
             if tile.roles[window] & NEIGHBOR:
                 side.halves[at] = (blocks.energies[window] - _margin(tile, window)) / 2
             for channel in range(0 if blocks.normalize else len(blocks.values)):
-                side.terms[channel, LEVEL, at] = level(blocks, channel, window, origin)
+                side.terms[channel, MEAN, at] = window_mean(blocks, channel, window, origin)
 
 
 @inlined_kernel
@@ -176,7 +176,7 @@ def _advance(tile: _Tile, channel: int, row: int, start: int, stop: int, apart: 
     left, above = rows.edge[channel], columns.edge[channel]
     dfs, dgs, gains = columns.terms[channel, DF], columns.terms[channel, DG], columns.terms[channel, GAIN]
     df, dg = _four(rows.terms[channel, DF], row), _four(rows.terms[channel, DG], row)
-    gain, levels = _four(rows.terms[channel, GAIN], row), _four(rows.terms[channel, LEVEL], row)
+    gain, levels = _four(rows.terms[channel, GAIN], row), _four(rows.terms[channel, MEAN], row)
     need, half = min(_four(rows.needs, row)), min(_four(rows.halves, row))
     a, b, c, d = _line(left, row + 1), _line(left, row + 2), _line(left, row + 3), _line(left, row + 4)
     count = 0
@@ -197,7 +197,7 @@ def _advance(tile: _Tile, channel: int, row: int, start: int, stop: int, apart: 
             for below in range(4):
                 score = parts[below] * their_gain
                 if not tile.blocks.normalize:
-                    difference = _line(columns.terms[channel, LEVEL], column) - levels[below]
+                    difference = _line(columns.terms[channel, MEAN], column) - levels[below]
                     score -= difference * difference * 0.5
                 if channel:
                     score += _line(scores, at + below)

@@ -133,7 +133,7 @@ def covariance(blocks: Blocks, channel: int, one: int, other: int) -> float:
 
 
 @inlined_kernel
-def level(blocks: Blocks, channel: int, window: int, origin: int) -> float:
+def window_mean(blocks: Blocks, channel: int, window: int, origin: int) -> float:
     """A window's mean above the pivot of the block `origin`, as a coordinate."""
     pivots, unit = blocks.pivots, blocks.unit
     above = pivots[channel, blocks.block_of[window]] * unit - pivots[channel, origin] * unit
@@ -146,7 +146,7 @@ def channel_term(blocks: Blocks, channel: int, one: int, other: int, covariance:
     term = -2 * covariance * blocks.gains[channel, one] * blocks.gains[channel, other]
     if not blocks.normalize:
         origin = blocks.block_of[one]
-        term += (level(blocks, channel, one, origin) - level(blocks, channel, other, origin)) ** 2
+        term += (window_mean(blocks, channel, one, origin) - window_mean(blocks, channel, other, origin)) ** 2
     return term
 
 

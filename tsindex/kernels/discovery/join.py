@@ -11,7 +11,7 @@ import numpy as np
 from tsindex.kernels.compiler import borrowed, inlined_kernel, inner_kernel, kernel
 from tsindex.kernels.discovery.blocks import NEIGHBOR, QUERY, Blocks
 from tsindex.kernels.discovery.diagonals import aligned_zeros
-from tsindex.kernels.discovery.distances import distance, level, squared_limit
+from tsindex.kernels.discovery.distances import distance, squared_limit, window_mean
 from tsindex.kernels.discovery.neighbors import Nearest, estimate, record
 from tsindex.kernels.simd import (
     bits,
@@ -29,7 +29,7 @@ from tsindex.kernels.simd import (
 )
 
 DIMENSIONS, HEAD = 32, 16  # of a point, and the leading ones that are tested first
-MAX_LEVELS = 16  # of them that hold a channel's level, without `normalize`
+MAX_MEANS = 16  # of them that hold a channel's mean, without `normalize`
 LEAF, FAN = 64, 16  # the points of a leaf, and the leaves of a branch
 RADIUS = 32_000  # of the ball that holds the points
 DOT_ROUNDING = 2e-7 * HEAD * RADIUS**2  # of half a squared distance from a float32 dot product
@@ -57,7 +57,7 @@ def quantize(
     is projected onto that ball, which takes no two farther apart.
     """
     blocks, point, error = borrowed(blocks), np.zeros(DIMENSIONS), 0.0
-    levels = 0 if blocks.normalize else min(len(blocks.values), MAX_LEVELS)
+    levels = 0 if blocks.normalize else min(len(blocks.values), MAX_MEANS)
     for block in range(products.shape[1]):
         start = blocks.runs[first + block, 0]
         for window in range(start, blocks.runs[first + block, 1]):
@@ -67,7 +67,7 @@ def quantize(
                 point[1 + levels + axis], rest = coordinate, rest - coordinate**2
             point[0] = np.sqrt(max(rest, 0.0))
             for channel in range(levels):
-                point[1 + channel] = level(blocks, channel, window, origin)
+                point[1 + channel] = window_mean(blocks, channel, window, origin)
                 norm += point[1 + channel] ** 2
             scale = RADIUS / max(radius, np.sqrt(norm))
             for axis in range(DIMENSIONS):

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tsindex.kernels.compiler import inlined_kernel, inner_kernel, kernel
-from tsindex.kernels.euclidean.quantizer import FANOUT
+from tsindex.kernels.euclidean.quantizer import LIST_BLOCKS
 from tsindex.kernels.euclidean.views import (
     ROUNDING,
     SUFFIX_NORM,
@@ -17,7 +17,7 @@ from tsindex.kernels.euclidean.views import (
 )
 from tsindex.kernels.simd import bits, convert, load, maximum, minimum, prefetch, root, select, splat, store
 
-ALL_BLOCKS = (1 << FANOUT) - 1
+ALL_BLOCKS = (1 << LIST_BLOCKS) - 1
 BUCKETS = 512  # of the counting sort
 SEGMENT, LIST, COLUMN = 0, 1, 2  # in `ProbeOrder.lists`; COLUMN is the list's in `list_bounds` and `blocks`
 
@@ -36,13 +36,15 @@ class ProbeOrder(NamedTuple):
 
 @inner_kernel
 def box_distances(boxes: np.ndarray, group: int, projected: ProjectedQueries, query: int) -> Any:
-    """The squared distances from a query to FANOUT bounding boxes, as lanes."""
+    """The squared distances from a query to LIST_BLOCKS bounding boxes, as lanes."""
     dims = boxes.shape[1]
-    squares = splat(np.float32(0), FANOUT)
+    squares = splat(np.float32(0), LIST_BLOCKS)
     for dim in range(dims):
         value = projected.vectors[query, dim] if dim < dims - 1 else np.float32(projected.norms[query, SUFFIX_NORM])
-        low = (group * dims + dim) * 2 * FANOUT
-        excess = maximum(maximum(load(boxes, low, FANOUT) - value, value - load(boxes, low + FANOUT, FANOUT)), 0)
+        low = (group * dims + dim) * 2 * LIST_BLOCKS
+        excess = maximum(
+            maximum(load(boxes, low, LIST_BLOCKS) - value, value - load(boxes, low + LIST_BLOCKS, LIST_BLOCKS)), 0
+        )
         squares += excess * excess
     return squares * (1 - 1e-5)
 
@@ -51,7 +53,7 @@ def box_distances(boxes: np.ndarray, group: int, projected: ProjectedQueries, qu
 def prefetch_list(view: SegmentView, list_no: int, coordinates: int) -> None:
     """Prefetch the boxes of a list's blocks, and so many coordinates of its centroid."""
     boxes, centroids = view.quantized.block_boxes, view.quantized.centroids
-    box_size = boxes.shape[1] * 2 * FANOUT
+    box_size = boxes.shape[1] * 2 * LIST_BLOCKS
     for offset in range(0, box_size, 16):
         prefetch(boxes, list_no * box_size + offset)
     for offset in range(0, coordinates, 16):
@@ -65,7 +67,7 @@ def _bound_lists(view: SegmentView, projected: ProjectedQueries, list_bounds: np
         for group in range(len(boxes)):
             distances = convert(root(box_distances(boxes, group, projected, query)), np.float64)
             bounds = maximum(distances - projected.norms[query, ROUNDING], 0) / view.scale
-            store(list_bounds, query * list_bounds.shape[1] + first_column + group * FANOUT, bounds)
+            store(list_bounds, query * list_bounds.shape[1] + first_column + group * LIST_BLOCKS, bounds)
 
 
 @kernel
@@ -97,13 +99,13 @@ def _sort_roughly(lists: np.ndarray, bounds: np.ndarray, count: int) -> tuple[np
 
 @kernel
 def order_lists(views: ViewList, queries: np.ndarray, width: int, columns: int) -> tuple:
-    """The arrays of a ProbeOrder for float64 DFT vectors. A segment takes FANOUT `columns` for each group of lists."""
+    """The arrays of a ProbeOrder for float64 DFT vectors. A group of lists takes LIST_BLOCKS `columns`."""
     vectors = np.empty((len(views.items), len(queries), width), np.float32)
     norms = np.empty((len(views.items), len(queries), 3))
     list_bounds = np.empty((len(queries), columns))
     blocks = np.empty((len(queries), columns), np.uint16)
-    for start in range(0, blocks.size, FANOUT):
-        store(blocks, start, splat(np.uint16(ALL_BLOCKS), FANOUT))
+    for start in range(0, blocks.size, LIST_BLOCKS):
+        store(blocks, start, splat(np.uint16(ALL_BLOCKS), LIST_BLOCKS))
     lists, least_bounds = np.empty((columns, 3), np.int64), np.empty(columns)
     first_column = count = np.int64(0)
     for segment in range(len(views.items)):
@@ -112,14 +114,14 @@ def order_lists(views: ViewList, queries: np.ndarray, width: int, columns: int) 
         project_queries(view, queries, projected)
         _bound_lists(view, projected, list_bounds, first_column)
         for list_no in range(len(view.quantized.centroids)):
-            if bits(load(view.rows.allowed, list_no * FANOUT, FANOUT) != 0):
+            if bits(load(view.rows.allowed, list_no * LIST_BLOCKS, LIST_BLOCKS) != 0):
                 column = first_column + list_no
                 lists[count, SEGMENT], lists[count, LIST], lists[count, COLUMN] = segment, list_no, column
                 least_bounds[count] = math.inf
                 for query in range(len(queries)):
                     least_bounds[count] = min(least_bounds[count], list_bounds[query, column])
                 count += 1
-        first_column += len(view.quantized.list_boxes) * FANOUT
+        first_column += len(view.quantized.list_boxes) * LIST_BLOCKS
     lists, min_remaining_bound = _sort_roughly(lists, least_bounds, count)
     next_list = np.empty(1, np.int64)
     next_list[0] = 0
@@ -128,11 +130,11 @@ def order_lists(views: ViewList, queries: np.ndarray, width: int, columns: int) 
 
 @kernel
 def block_distances(views: ViewList, order: ProbeOrder, query: int, ranks: np.ndarray) -> np.ndarray:
-    """(ranks, FANOUT) float32: a query's distances to the boxes of the blocks of `order.lists[ranks]`.
+    """(ranks, LIST_BLOCKS) float32: a query's distances to the boxes of the blocks of `order.lists[ranks]`.
 
     They are in the first segment's scale, and infinite for a block without an allowed row.
     """
-    distances = np.empty((len(ranks), FANOUT), np.float32)
+    distances = np.empty((len(ranks), LIST_BLOCKS), np.float32)
     for index in range(len(ranks)):
         soon = ranks[min(index + 2, len(ranks) - 1)]
         prefetch_list(views.items.getitem_unchecked(order.lists[soon, SEGMENT]), order.lists[soon, LIST], np.int64(0))
@@ -141,6 +143,6 @@ def block_distances(views: ViewList, order: ProbeOrder, query: int, ranks: np.nd
         projected = ProjectedQueries(order.vectors[segment], order.norms[segment], view.scale)
         own = root(box_distances(view.quantized.block_boxes, list_no, projected, query))
         own *= views.items.getitem_unchecked(0).scale / view.scale
-        allowed = load(view.rows.allowed, list_no * FANOUT, FANOUT) != 0
-        store(distances, index * FANOUT, select(allowed, minimum(own, 1e38), np.inf))
+        allowed = load(view.rows.allowed, list_no * LIST_BLOCKS, LIST_BLOCKS) != 0
+        store(distances, index * LIST_BLOCKS, select(allowed, minimum(own, 1e38), np.inf))
     return distances

@@ -15,8 +15,8 @@ from tsindex.kernels.series import extremes, sum_of_squares
 from tsindex.kernels.simd import absolute, convert, largest, load, maximum, rint, splat, store, total
 
 BLOCK_SIZE = 64
-FANOUT = 16  # blocks in a list, and lists in a group of bounding boxes: one to each vector lane
-LIST_SIZE = BLOCK_SIZE * FANOUT
+LIST_BLOCKS = 16  # blocks in a list, and lists in a group of bounding boxes: one to each vector lane
+LIST_SIZE = BLOCK_SIZE * LIST_BLOCKS
 BOX_DIMS = 32  # coordinates in a bounding box. The norm of all the others is one more dimension of it
 SCALE, NORM, ERROR = 0, 1, 2  # in `scale_norm_error`; NORM is that of the decoded residual
 MAX_NORM = 2.0**50  # in a segment's scale; float32 squares of larger vectors could overflow
@@ -31,8 +31,8 @@ class QuantizedVectors(NamedTuple):
     suffix_norms: np.ndarray  # (blocks, levels, BLOCK_SIZE) uint8: of the later levels, in 255ths of NORM, rounded up
     centroids: np.ndarray  # (lists, width) float32
     steps: np.ndarray  # (lists, levels) float32
-    block_boxes: np.ndarray  # (lists, box dimensions + 1, 2, FANOUT) float32: the low and the high sides
-    list_boxes: np.ndarray  # (lists / FANOUT, box dimensions + 1, 2, FANOUT) float32
+    block_boxes: np.ndarray  # (lists, box dimensions + 1, 2, LIST_BLOCKS) float32: the low and the high sides
+    list_boxes: np.ndarray  # (lists / LIST_BLOCKS, box dimensions + 1, 2, LIST_BLOCKS) float32
     level_ends: np.ndarray  # (levels,) int64: multiples of 16, up to the width
 
 
@@ -125,7 +125,7 @@ def encode_list(quantized: QuantizedVectors, list_no: int, vectors: np.ndarray, 
     source_quads, target_quads = sixteen_codes.view(np.uint32), codes.reshape(-1).view(np.uint32)
     suffix_squares = np.empty(levels)
     for slot in range(count):
-        block, lane = list_no * FANOUT + slot // BLOCK_SIZE, slot % BLOCK_SIZE
+        block, lane = list_no * LIST_BLOCKS + slot // BLOCK_SIZE, slot % BLOCK_SIZE
         scale = peaks[slot, levels] / np.float32(127)
         error_squares, squares = splat(np.float32(0), 16), 0.0
         for level in range(levels - 1, -1, -1):

@@ -16,7 +16,7 @@ from tsindex.kernels.euclidean.probe_order import COLUMN, LIST, SEGMENT, ProbeOr
 from tsindex.kernels.euclidean.quantizer import (
     BLOCK_SIZE,
     ERROR,
-    FANOUT,
+    LIST_BLOCKS,
     LIST_SIZE,
     NORM,
     SCALE,
@@ -65,7 +65,7 @@ class Scratch(NamedTuple):
     query_codes: np.ndarray  # (queries, width) int8: the residual from the list's centroid, quantised
     level_stats: np.ndarray  # (queries, levels, 4) float32: QUERY_ERROR, LATER_NORM, SQUARES and DOT_SCALE
     first_test: np.ndarray  # (queries, 3) int64: LEVEL, SCANNED and PRUNED
-    block_bounds: np.ndarray  # (queries, FANOUT) float32: squared distances to the blocks' boxes
+    block_bounds: np.ndarray  # (queries, LIST_BLOCKS) float32: squared distances to the blocks' boxes
     near_blocks: np.ndarray  # (queries,) uint64: a bit for each block that the query has to scan
     active_queries: np.ndarray  # (queries,) int64: those that may have a match in the list come first
     fine_codes: np.ndarray  # (queries, width) int8: the quantisation error, quantised in turn
@@ -160,7 +160,7 @@ def _within(quantized: QuantizedVectors, block: int, products: Any, slack: Any, 
 @inner_kernel
 def _refine(quantized: QuantizedVectors, block: int, vectors: np.ndarray, query: int, scratch: Scratch) -> None:
     """Add the products of the query's quantisation error to `scratch.products`."""
-    width, list_no, ends = vectors.shape[1], block // FANOUT, quantized.level_ends
+    width, list_no, ends = vectors.shape[1], block // LIST_BLOCKS, quantized.level_ends
     products, errors, start = load(scratch.products, 0, BLOCK_SIZE), splat(np.float32(0), 16), 0
     is_quantized = scratch.fine_errors[query] >= 0
     for level in range(len(ends)):
@@ -209,14 +209,14 @@ def _bound_survivors(
         scratch.counts[query, PASSED] += 1
         norm = np.float64(per_slot[block, NORM, lane])
         squared = norm * norm + squares - 2.0 * scratch.products[lane] * per_slot[block, SCALE, lane]
-        doubt = (norm * norm + squares) * margin + 2 * slack * norm
+        squared_error = (norm * norm + squares) * margin + 2 * slack * norm
         error = per_slot[block, ERROR, lane] + projected.norms[query, ROUNDING]
-        lower = max(0.0, math.sqrt(max(0.0, squared - doubt)) - error) * unscale
+        lower = max(0.0, math.sqrt(max(0.0, squared - squared_error)) - error) * unscale
         if lower <= top.thresholds[query]:
             entry = found[used]
             entry.query, entry.slot, entry.bound = query, block * BLOCK_SIZE + lane, lower
             used += 1
-            upper = (math.sqrt(max(0.0, squared + doubt)) + error) * unscale
+            upper = (math.sqrt(max(0.0, squared + squared_error)) + error) * unscale
             if upper < top.thresholds[query]:
                 offer_slot(view.rows, block * BLOCK_SIZE + lane, query, upper, top)
     return used
@@ -281,10 +281,10 @@ def _scan_list(
     """Compare `order.lists[rank]` with the active queries. Writes SLOT_BOUNDs to `found`, and counts them."""
     segment, list_no, quantized = order.lists[rank, SEGMENT], order.lists[rank, LIST], view.quantized
     projected = ProjectedQueries(order.vectors[segment], order.norms[segment], view.scale)
-    first_block = list_no * FANOUT
+    first_block = list_no * LIST_BLOCKS
 
     # Bits for the list's blocks: those with an allowed row, those that some query needs, and the one to start with.
-    allowed = bits(load(view.rows.allowed, first_block, FANOUT) != 0)
+    allowed = bits(load(view.rows.allowed, first_block, LIST_BLOCKS) != 0)
     wanted = nearest_block = np.uint64(0)
     near_queries = 0
     for index in range(active_count):
@@ -293,7 +293,7 @@ def _scan_list(
         chosen = allowed & np.uint64(order.blocks[query, order.lists[rank, COLUMN]])
         near = chosen & bits(squares <= _radius(projected, top, query) ** 2)
         if near:
-            store(scratch.block_bounds, query * FANOUT, squares)
+            store(scratch.block_bounds, query * LIST_BLOCKS, squares)
             scratch.near_blocks[query] = near
             if not near_queries:  # the nearest block goes first, since it tightens the threshold most
                 nearest_block = near & bits(squares == smallest(squares))
@@ -346,7 +346,7 @@ def scan_codes(views: ViewList, order: ProbeOrder, quota: int, top: TopK, counts
         np.empty((queries, width), np.int8),
         np.empty((queries, level_count, 4), np.float32),
         np.empty((queries, 3), np.int64),
-        np.empty((queries, FANOUT), np.float32),
+        np.empty((queries, LIST_BLOCKS), np.float32),
         np.empty(queries, np.uint64),
         np.empty(queries, np.int64),
         np.empty((queries, width), np.int8),

@@ -26,7 +26,7 @@ class SlotRows(NamedTuple):
     positions: np.ndarray  # int32, ascending within a slot
     keys: np.ndarray  # int64, by position
     mask: np.ndarray  # bool, by position; empty to allow all
-    allowed: np.ndarray  # (lists × FANOUT,) uint64: for each block, a bit for each slot that has an allowed row
+    allowed: np.ndarray  # (lists × LIST_BLOCKS,) uint64: for each block, a bit for each slot that has an allowed row
 
 
 class SegmentView(NamedTuple):

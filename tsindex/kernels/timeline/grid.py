@@ -8,7 +8,7 @@ import numpy as np
 from tsindex.kernels.compiler import inlined_kernel, kernel
 from tsindex.kernels.series import fill, interpolate
 from tsindex.kernels.timeline import LONG, MAX_JITTER, MIN_SAMPLES, REACH, SAME_RATE
-from tsindex.kernels.timeline.rates import local_rates
+from tsindex.kernels.timeline.rates import local_steps
 
 # How a sample gives the points from its own up to the next sample's.
 OWN = 0  # it is a point. Any further ones lie evenly on the line to the next sample
@@ -27,7 +27,7 @@ class Rule(NamedTuple):
     max_gap: float  # NaN if the user has given none
     splices: bool  # whether the long steps within it get no points
     max_jitter: float  # MAX_JITTER, or 0
-    longest: int  # a longer outage is not laid out
+    max_outage: int  # a longer outage is not laid out
     usual_rate: float  # for where the clock is coarser than the sampling
 
 
@@ -45,7 +45,7 @@ def _agrees(steps: np.ndarray, index: int, rate: float, max_jitter: float) -> bo
 @kernel
 def agree_throughout(steps: np.ndarray, max_jitter: float) -> bool:
     """Whether the rate is the grid's at every step."""
-    rates, agreeing = local_rates(steps), 0
+    rates, agreeing = local_steps(steps), 0
     for index in range(len(steps)):
         agreeing += _agrees(steps, index, rates[index], max_jitter)
     return agreeing == len(steps)
@@ -87,9 +87,9 @@ def place(positions: np.ndarray, steps: np.ndarray, rates: np.ndarray, rule: Rul
             if kind == HOLD and even_steps > REACH:
                 count = max(count, 1.0)  # the last of a run at the grid's own step is kept, as the others are
         is_outage = is_long and not rule.is_calendar and not has_max_gap
-        if kind != HOLD and np.rint(rate) > max(2, rule.longest / MIN_SAMPLES):  # too coarse for any window
+        if kind != HOLD and np.rint(rate) > max(2, rule.max_outage / MIN_SAMPLES):  # too coarse for any window
             skipped[index], count, kind = min(max(count - 1, 0.0), 1e300), 1.0, OWN
-        elif is_outage and count > rule.longest:
+        elif is_outage and count > rule.max_outage:
             kept = 0.0 if kind == LINE and here != np.floor(here) else 1.0
             skipped[index], count = min(count - kept, 1e300), kept
         counts[index] = np.int64(count if count < MAX_POINTS else MAX_POINTS)

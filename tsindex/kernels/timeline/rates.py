@@ -7,7 +7,7 @@ from tsindex.kernels.timeline import REACH
 
 
 @kernel
-def local_rates(steps: np.ndarray) -> np.ndarray:
+def local_steps(steps: np.ndarray) -> np.ndarray:
     """For each float64 step, the lower median of the steps within REACH. It is 0 where a quarter of them are."""
     rates, window = np.empty(len(steps)), np.empty(2 * REACH + 1)
     size = 0  # of the sorted window

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from tsindex.kernels.euclidean.probe_order import COLUMN, ProbeOrder, block_distances
-from tsindex.kernels.euclidean.quantizer import BLOCK_SIZE, FANOUT
+from tsindex.kernels.euclidean.quantizer import BLOCK_SIZE, LIST_BLOCKS
 from tsindex.search.candidates import Candidates
 from tsindex.segments.cache import Priority
 from tsindex.segments.points import PointIndex, PointsSpec
@@ -41,7 +41,7 @@ def _point_index(snapshot: Snapshot, selection: Selection, spec: QuantizedSpec, 
 
 def _by_boxes(chosen: np.ndarray, segments: "SegmentViews", order: ProbeOrder, wanted: int, lists: int) -> None:
     """Choose the `wanted` blocks nearest to each query, among those of its nearest `lists`."""
-    columns, last = order.lists[:, COLUMN], min(wanted, lists * FANOUT) - 1
+    columns, last = order.lists[:, COLUMN], min(wanted, lists * LIST_BLOCKS) - 1
     for query in range(len(chosen)):
         ranks = order.list_bounds[query].take(columns).argpartition(lists - 1)[:lists]
         distances = block_distances(segments.for_kernels, order, query, ranks)
@@ -59,7 +59,7 @@ def _by_points(
             own_columns = range(first, first + len(part.vectors.centroids))
             if queries := [query for query, column in enumerate(nearest_columns.tolist()) if column in own_columns]:
                 blocks = np.maximum(index.nearest(points[queries], FAISS_ROWS), 0) // BLOCK_SIZE
-                chosen.reshape(len(chosen), -1)[np.array(queries)[:, None], blocks + first * FANOUT] = True
+                chosen.reshape(len(chosen), -1)[np.array(queries)[:, None], blocks + first * LIST_BLOCKS] = True
 
 
 def choose_blocks(
@@ -69,10 +69,10 @@ def choose_blocks(
     count = min(candidates.max_count or 0, snapshot.count)
     least = min(candidates.k, count)  # under a filter a block has fewer allowed rows, and perhaps only one
     wanted = max(least, math.ceil(ROWS_PER_CANDIDATE * count / (BLOCK_SIZE * segments.share)))
-    lists = min(len(order.lists), max(least, MIN_LISTS + LIST_FACTOR * wanted // FANOUT))
+    lists = min(len(order.lists), max(least, MIN_LISTS + LIST_FACTOR * wanted // LIST_BLOCKS))
     if lists:
-        chosen = np.zeros((*order.blocks.shape, FANOUT), np.bool_)
+        chosen = np.zeros((*order.blocks.shape, LIST_BLOCKS), np.bool_)
         _by_boxes(chosen, segments, order, wanted, lists)
         _by_points(chosen, snapshot, segments, order, points)
         order.blocks.ravel()[:] = np.packbits(chosen, bitorder="little").view("<u2")
-    return min(wanted, lists * FANOUT)
+    return min(wanted, lists * LIST_BLOCKS)

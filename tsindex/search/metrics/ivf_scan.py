@@ -15,7 +15,7 @@ import numpy as np
 
 from tsindex.kernels import threads
 from tsindex.kernels.euclidean.probe_order import COLUMN, ProbeOrder, order_lists
-from tsindex.kernels.euclidean.quantizer import BLOCK_SIZE, FANOUT, LIST_SIZE
+from tsindex.kernels.euclidean.quantizer import BLOCK_SIZE, LIST_BLOCKS, LIST_SIZE
 from tsindex.kernels.euclidean.scan import PASSED, READ, scan_codes
 from tsindex.kernels.euclidean.views import WHOLE_NORM, append_view, new_views
 from tsindex.search.candidates import Candidates
@@ -45,7 +45,9 @@ class SegmentViews:
             append_view(self.for_kernels, view)
         self.width = self.parts[0].vectors.centroids.shape[1]
         # Of `ProbeOrder.list_bounds`: where each segment's columns start, and how many there are in all.
-        *self.first_columns, self.columns = accumulate([0, *(len(p.vectors.list_boxes) * FANOUT for p in self.parts)])
+        *self.first_columns, self.columns = accumulate(
+            [0, *(len(p.vectors.list_boxes) * LIST_BLOCKS for p in self.parts)]
+        )
         self.with_outliers = [segment for segment, keys in enumerate(self.outliers) if len(keys)]
         self.query_cost = sum(  # if nothing is pruned
             CODE_COST * part.vectors.codes.size * min(1, BLOCK_SIZE * selection.count / len(selection.segment.keys))

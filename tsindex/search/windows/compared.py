@@ -23,9 +23,7 @@ def compared_record(snapshot: Snapshot, row: Row, query: Query) -> Record:
     grid = row.clock and spec.step is not None and Grid(Recording.of(row, snapshot.cache, snapshot.connection), spec)
     if not grid or grid.spec.step is None:
         return ranges.window(snapshot.connection, snapshot.settings, row)
-    gaps = [
-        outline.irregularities.gap_points + start for outline, start in zip(grid.outlines, grid.starts, strict=False)
-    ]
+    gaps = [extent.irregularities.gap_points + start for extent, start in zip(grid.extents, grid.starts, strict=False)]
     before, count = np.concatenate(gaps), int(grid.starts[-1])
     if (size := (count + len(before) * length) * channels) > MAX_VALUES:
         raise InputError(f"the grid of {row.id!r} has {size:,} values, and at most {MAX_VALUES:,} are returned")

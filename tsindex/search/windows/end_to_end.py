@@ -11,7 +11,7 @@ from tsindex.kernels import threads
 from tsindex.search.coverage import Coverage
 from tsindex.search.windows import runs
 from tsindex.search.windows.eligible import WindowFilter
-from tsindex.search.windows.selected import Scope, SelectedWindows, WindowAccount
+from tsindex.search.windows.selected import EligibleWindows, Scope, SelectedWindows
 from tsindex.segments.snapshot import Snapshot
 from tsindex.store import rows
 from tsindex.timeline.placement import GridSpec
@@ -68,7 +68,7 @@ def end_to_end(
 ) -> EndToEnd:
     """For numbers, and a filter that at least one sequence passes. No window of `runs` has a gap or too many holes."""
     selected = SelectedWindows(snapshot, where, scope, spec, length)
-    account = WindowAccount(selected, WindowFilter(length, channels, scope.max_missing))
+    windows = EligibleWindows(selected, WindowFilter(length, channels, scope.max_missing))
     tiles = [selected.tile(number) for number in selected.numbers]
     positions: list[int] = []
     end = 0
@@ -83,7 +83,7 @@ def end_to_end(
 
     def place(index: int) -> np.ndarray:
         tile = selected.tile(selected.numbers[index])
-        eligible = account.eligible(tile)
+        eligible = windows.eligible(tile)
         values[positions[index] :][: tile.size] = tile.values(keep=False)[:, channels]
         return eligible + positions[index]
 
@@ -99,6 +99,6 @@ def end_to_end(
         edges[counts == 1].reshape(-1, 2),
         stretch_starts[is_new],
         stretch_ids[is_new],
-        account.coverage(),
+        windows.coverage(),
         selected,
     )

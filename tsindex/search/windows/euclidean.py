@@ -9,7 +9,7 @@ import numpy as np
 from tsindex.kernels.windows.mass import least_of_each
 from tsindex.search.windows import mass32
 from tsindex.search.windows.numeric import NumericScanner
-from tsindex.search.windows.scanner import Bounds, Screen
+from tsindex.search.windows.scanner import BatchBounder, Bounds
 from tsindex.search.windows.tiles import Tile
 
 if TYPE_CHECKING:
@@ -23,7 +23,7 @@ CANDIDATE_COST = 128  # and a candidate costs at least so many on its way throug
 
 class EuclideanScanner(NumericScanner):
     @classmethod
-    def screen(cls, scanners: list[Any], k: int, spacings: list[int], overlap: int) -> Screen | None:
+    def batch_bounder(cls, scanners: list[Any], k: int, spacings: list[int], overlap: int) -> BatchBounder | None:
         suited = {
             row: scanner
             for row, scanner in enumerate(scanners)

@@ -24,7 +24,7 @@ from tsindex.search.windows.scan import Variant, WindowScan
 from tsindex.search.windows.scanner import WindowScanner
 from tsindex.search.windows.selected import SelectedWindows
 from tsindex.search.windows.tiles import overlap_for
-from tsindex.search.windows.timed_query import Basis, Proposal
+from tsindex.search.windows.timed_query import GriddedQuery, GridSource
 from tsindex.search.windows.top_k import WindowCandidates
 from tsindex.segments.snapshot import Snapshot
 
@@ -34,13 +34,13 @@ MAX_BATCH = 128  # queries that are scanned together
 
 def propose(
     snapshot: Snapshot, given: Any, name: str, metric: Any, where: Filter | None, options: FindOptions
-) -> Proposal:
+) -> GriddedQuery:
     """A query as this file would have it compared."""
     query, times = parse_timed(given, metric, snapshot.settings, name, not options.by_sample)
     if options.normalize is not None:
         query = query._replace(settings=replace(query.settings, normalize=options.normalize))
     if times is None or not isinstance(query.values, np.ndarray):
-        return Proposal(Basis.OWN_TIMES, 0, timed_query.by_sample(query, options))
+        return GriddedQuery(GridSource.OWN_TIMES, 0, timed_query.by_sample(query, options))
     times = times._replace(sampling=given.sampling if isinstance(given, Record) else None)
     return timed_query.propose(snapshot, query, times, where, options)
 
@@ -95,7 +95,7 @@ def _variants(selected: SelectedWindows, query: Query, deviation: float, options
         variants.append(
             Variant(
                 scanner=_scanner(query._replace(values=resampled)),
-                account=selected.account(window_filter),
+                windows=selected.windows(window_filter),
                 exclusion=length - 1 if options.exclusion is None else options.exclusion,
                 factor=math.sqrt(len(values) / length),
             )
@@ -140,10 +140,10 @@ def _answer(
     window_ids, indexes = np.divmod(found.ids[order], len(variants))
     lengths = np.array([variant.scanner.length for variant in variants])
     picks = Picks(window_ids, lengths[indexes], found.bounds[order])
-    hits = as_hits(window_scan.selected, picks, variants[0].account.filter.channels, deviation)
+    hits = as_hits(window_scan.selected, picks, variants[0].windows.filter.channels, deviation)
     coverage = Coverage()
     for variant in variants:
-        coverage = coverage.merge(variant.account.coverage())
+        coverage = coverage.merge(variant.windows.coverage())
     return Matches(hits, query, stats | window_scan.stage_counts() | {"returned": len(hits)}), coverage
 
 

@@ -16,12 +16,12 @@ from tsindex.segments.segment import Selection
 from tsindex.segments.snapshot import Snapshot
 from tsindex.store import rows
 from tsindex.store.clocks import keys_with_times
-from tsindex.timeline.grid import Grid, Outline
+from tsindex.timeline.grid import BlockExtent, Grid
 from tsindex.timeline.placement import NO_IRREGULARITIES, GridSpec, Irregularities
 from tsindex.timeline.recording import Recording
 
 ID_STRIDE = 1 << 33  # more than the longest sequence plus twice the widest exclusion zone
-OUTLINE_BYTES = 600
+EXTENT_BYTES = 600
 
 
 class Timed(NamedTuple):
@@ -29,16 +29,16 @@ class Timed(NamedTuple):
 
     id: Id
     clock: str  # of its points
-    outlines: list[Outline]
-    is_unlike: bool  # whether its times are of another kind than the step of the spec
+    extents: list[BlockExtent]
+    has_other_clock: bool  # whether its times are of another kind than the step of the spec
 
     @property
     def is_as_stored(self) -> bool:
-        return all(outline.is_as_stored for outline in self.outlines)
+        return all(extent.is_as_stored for extent in self.extents)
 
     @property
     def memory_bytes(self) -> int:
-        return OUTLINE_BYTES * len(self.outlines)
+        return EXTENT_BYTES * len(self.extents)
 
 
 class Layout(NamedTuple):
@@ -46,7 +46,7 @@ class Layout(NamedTuple):
     stored_lengths: np.ndarray
     lengths: np.ndarray  # in points
     timed: dict[int, Timed]  # by rank
-    unlike_ranks: np.ndarray
+    other_clock_ranks: np.ndarray
     gap_ids: np.ndarray  # as in `Irregularities`, with window ids for points
     gap_sizes: np.ndarray
     coarse: np.ndarray
@@ -81,7 +81,7 @@ def _timed_rows(snapshot: Snapshot, selection: Selection, spec: GridSpec) -> dic
     segment, connection = selection.segment, snapshot.connection
     timed_keys = snapshot.cache.get(segment, "timed keys", lambda: keys_with_times(connection, segment.keys))
 
-    def outline() -> dict[int, Timed]:
+    def extent() -> dict[int, Timed]:
         found = {}
         longest = selection.length_range()[1] * snapshot.settings.channels
         for batch in rows.scan(connection, np.intersect1d(timed_keys, selection.keys(), True), longest):
@@ -91,12 +91,12 @@ def _timed_rows(snapshot: Snapshot, selection: Selection, spec: GridSpec) -> dic
                 recording = Recording.of(row, snapshot.cache, connection)
                 grid = Grid(recording, spec)
                 found[row.key] = Timed(
-                    row.id, grid.clock, grid.outlines, spec.step is not None and grid.spec.step is None
+                    row.id, grid.clock, grid.extents, spec.step is not None and grid.spec.step is None
                 )
         return found
 
-    key: Any = "outlines", spec
-    return snapshot.for_selection(selection, key, None, outline) if len(timed_keys) else {}
+    key: Any = "extents", spec
+    return snapshot.for_selection(selection, key, None, extent) if len(timed_keys) else {}
 
 
 def lay_out(snapshot: Snapshot, selections: list[Selection], spec: GridSpec | None) -> Layout:
@@ -117,13 +117,13 @@ def lay_out(snapshot: Snapshot, selections: list[Selection], spec: GridSpec | No
     lengths, irregular = stored_lengths.copy(), [NO_IRREGULARITIES]
     for rank, sequence in timed.items():
         length = 0
-        for outline in sequence.outlines:
-            points, sizes, coarse = outline.irregularities
+        for extent in sequence.extents:
+            points, sizes, coarse = extent.irregularities
             if has_gaps and (len(points) or len(coarse)):
                 first_id = rank * ID_STRIDE + min(length, ID_STRIDE)
                 irregular.append(Irregularities(points + first_id, sizes, coarse + np.array([first_id, first_id, 0])))
-            length += outline.points
+            length += extent.points
         lengths[rank] = min(length, 1 << 62)
     gap_ids, gap_sizes, coarse = map(np.concatenate, zip(*irregular, strict=True))
-    unlike_ranks = np.array([rank for rank, sequence in timed.items() if sequence.is_unlike], np.int64)
-    return Layout(keys, stored_lengths, lengths, timed, unlike_ranks, gap_ids, gap_sizes, coarse)
+    other_clock_ranks = np.array([rank for rank, sequence in timed.items() if sequence.has_other_clock], np.int64)
+    return Layout(keys, stored_lengths, lengths, timed, other_clock_ranks, gap_ids, gap_sizes, coarse)

@@ -1,4 +1,4 @@
-"""The quick Euclidean bounds: MASS in float32, for several queries at once. It keeps nothing for a length."""
+"""The quick Euclidean bounds: MASS in float32, for several queries at once. Nothing is cached for a length."""
 
 import math
 import threading
@@ -12,7 +12,7 @@ from tsindex.kernels.windows import fft, mass32
 from tsindex.kernels.windows.mass32 import BLOCKS, Queries, Workspace
 from tsindex.represent import preprocess
 from tsindex.search.candidates import ThreadHeaps
-from tsindex.search.windows.scanner import Request, Screen, Screened
+from tsindex.search.windows.scanner import BatchBounder, BatchBounds, Request
 from tsindex.search.windows.tiles import Tile
 from tsindex.store.parts import aligned
 
@@ -64,10 +64,10 @@ def _fft_size(length: int, overlap: int) -> int:
 
 
 class _Group:
-    """Scanners that share the transforms of the samples, and neighbours of one length the windows' moments too."""
+    """Scanners that share the FFTs of the samples. Those of equal length also share the windows' moments."""
 
-    def __init__(self, scanners: list["EuclideanScanner"], rows: list[int], size: int, spacings: list[int]) -> None:
-        self.rows, self.channels, self.normalize = rows, scanners[0].channels, scanners[0].normalize
+    def __init__(self, scanners: list["EuclideanScanner"], indexes: list[int], size: int, spacings: list[int]) -> None:
+        self.indexes, self.channels, self.normalize = indexes, scanners[0].channels, scanners[0].normalize
         self.twiddles, frequencies = fft.tables(size)
         spectra = np.empty((len(scanners), len(self.channels), size), np.complex64)
         for spectrum, scanner in zip(spectra, scanners, strict=True):
@@ -78,7 +78,7 @@ class _Group:
         self._means, self._deviations = np.array([scanner.moments for scanner in scanners]).transpose(2, 0, 1).copy()
         self._queries = Queries(
             spectra.view(np.float32).reshape(*spectra.shape, 2), lengths, self._means, self._deviations,
-            np.sqrt(2.0 * lengths), np.empty(0), np.array(spacings), np.array(rows), np.empty(0), np.empty(0),
+            np.sqrt(2.0 * lengths), np.empty(0), np.array(spacings), np.array(indexes), np.empty(0), np.empty(0),
             self.normalize,
         )  # fmt: skip
 
@@ -99,19 +99,21 @@ class _Group:
             )
 
 
-class Mass32(Screen):
+class Mass32(BatchBounder):
     def __init__(self, scanners: dict[int, "EuclideanScanner"], k: int, spacings: list[int], overlap: int) -> None:
         self._scanners = scanners
         self._heaps = ThreadHeaps(np.full(len(spacings), math.inf), k if k <= MAX_HEAP else 0)
         self._workspaces: dict[int, Workspace] = {}  # by thread
         alike = defaultdict(list)
-        for row, scanner in sorted(scanners.items(), key=lambda item: item[1].length):
-            alike[_fft_size(scanner.length, overlap), scanner.channels].append(row)
+        for index, scanner in sorted(scanners.items(), key=lambda item: item[1].length):
+            alike[_fft_size(scanner.length, overlap), scanner.channels].append(index)
         self._groups = []
-        for (size, channels), rows in alike.items():
-            for span in threads.spans(len(rows), MAX_QUERIES if len(channels) == 1 else 1):
-                own = rows[span]
-                self._groups.append(_Group([scanners[row] for row in own], own, size, [spacings[row] for row in own]))
+        for (size, channels), indexes in alike.items():
+            for span in threads.spans(len(indexes), MAX_QUERIES if len(channels) == 1 else 1):
+                own = indexes[span]
+                self._groups.append(
+                    _Group([scanners[index] for index in own], own, size, [spacings[index] for index in own])
+                )
 
     def _workspace(self) -> Workspace:
         if (thread := threading.get_ident()) not in self._workspaces:
@@ -121,20 +123,20 @@ class Mass32(Screen):
             self._workspaces[thread] = Workspace._make([samples, samples.view(np.int32), *others])
         return self._workspaces[thread]
 
-    def __call__(self, tile: Tile, requests: list[Request]) -> dict[int, Screened]:
+    def __call__(self, tile: Tile, requests: list[Request]) -> dict[int, BatchBounds]:
         screened = {}
         for group in self._groups:
             threads.check_cancelled()
-            found = self._bound(tile, group, [requests[row] for row in group.rows])
-            if len(group.rows) > 1:
+            found = self._bound(tile, group, [requests[index] for index in group.indexes])
+            if len(group.indexes) > 1:
                 found = found.take(found["query"].argsort(kind="stable"))
-            cuts = found["query"].searchsorted(np.arange(len(group.rows) + 1)).tolist()
+            cuts = found["query"].searchsorted(np.arange(len(group.indexes) + 1)).tolist()
             offsets, lower, upper = found["offset"], found["lower"], found["upper"]
             thresholds = self._heaps.thresholds.tolist()
-            for row, own in zip(group.rows, map(slice, cuts, cuts[1:]), strict=True):
-                least = min(thresholds[row], requests[row].threshold)
-                bounds = self._scanners[row].refined(tile, offsets[own], lower[own], upper[own], least)
-                screened[row] = Screened(*bounds, thresholds[row])
+            for index, own in zip(group.indexes, map(slice, cuts, cuts[1:]), strict=True):
+                least = min(thresholds[index], requests[index].threshold)
+                bounds = self._scanners[index].refined(tile, offsets[own], lower[own], upper[own], least)
+                screened[index] = BatchBounds(*bounds, thresholds[index])
         return screened
 
     def _bound(self, tile: Tile, group: _Group, requests: list[Request]) -> np.ndarray:

@@ -30,7 +30,7 @@ def _offsets(reader: TileReader, ranks: np.ndarray, since: Any, until: Any) -> n
 def _times(reader: TileReader, since: Any, until: Any) -> Iterator[tuple[int, int]]:
     by_clock: dict[str, tuple[Any, Any]] = {}
     for rank, timed in reader.layout.timed.items():
-        if reader.selected is not None and not reader.selected[rank]:
+        if reader.passes_filter is not None and not reader.passes_filter[rank]:
             continue
         if timed.clock not in by_clock:
             by_clock[timed.clock] = (
@@ -38,7 +38,7 @@ def _times(reader: TileReader, since: Any, until: Any) -> Iterator[tuple[int, in
                 None if until is None else periods.period(until, timed.clock, repr(timed.id))[1],
             )
         ticks, first_id = by_clock[timed.clock], rank * ID_STRIDE
-        overlaps = {overlap_of(outline, *ticks) for outline in timed.outlines}
+        overlaps = {overlap_of(extent, *ticks) for extent in timed.extents}
         if overlaps == {"all"}:
             yield first_id, first_id + int(reader.layout.lengths[rank])
         elif overlaps != {None}:
@@ -53,7 +53,9 @@ def points_within(reader: TileReader, since: Any, until: Any) -> np.ndarray | No
     found = np.array(list(_times(reader, since, until)), np.int64).reshape(-1, 2)
     if len(reader.layout.timed) == len(reader.layout.keys):
         return found
-    is_untimed = np.ones(len(reader.layout.keys), np.bool_) if reader.selected is None else reader.selected.copy()
+    is_untimed = (
+        np.ones(len(reader.layout.keys), np.bool_) if reader.passes_filter is None else reader.passes_filter.copy()
+    )
     is_untimed[list(reader.layout.timed)] = False
     if is_untimed.any():
         found = np.concatenate([found, _offsets(reader, np.flatnonzero(is_untimed), since, until)])

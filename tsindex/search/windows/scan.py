@@ -9,8 +9,8 @@ from tsindex.kernels import threads
 from tsindex.search.query import ResultLimit
 from tsindex.search.windows import runs
 from tsindex.search.windows.layout import ID_STRIDE
-from tsindex.search.windows.scanner import Request, Screen, Screened, WindowScanner
-from tsindex.search.windows.selected import SelectedWindows, WindowAccount
+from tsindex.search.windows.scanner import BatchBounder, BatchBounds, Request, WindowScanner
+from tsindex.search.windows.selected import EligibleWindows, SelectedWindows
 from tsindex.search.windows.tiles import Tile
 from tsindex.search.windows.top_k import ExclusionTopK, WindowCandidates, concatenate
 
@@ -18,20 +18,20 @@ from tsindex.search.windows.top_k import ExclusionTopK, WindowCandidates, concat
 # be kept. From these sizes on, matches are then picked one by one.
 MIN_WIDE_EXCLUSION = 1 << 12
 MIN_WIDE_SAMPLES = 1 << 20
-FEW_CANDIDATES = 2048  # so many of a tile wait for the greedy pick as a Screen leaves them
+FEW_CANDIDATES = 2048  # if a BatchBounder leaves no more in a tile, they are not pruned before the greedy pick
 
 
 class Variant(NamedTuple):
     """A query at one length. There are several under `stretch`."""
 
     scanner: WindowScanner
-    account: WindowAccount
+    windows: EligibleWindows
     exclusion: int
     factor: float  # on its distances
 
 
 class WindowScan:
-    """One query's scan. Its ids count in variants, as those of ExclusionTopK do."""
+    """One query's scan. A candidate's id is its window id × the number of variants + the index of its variant."""
 
     def __init__(self, selected: SelectedWindows, variants: list[Variant], limit: ResultLimit) -> None:
         self.selected, self.variants, self.limit = selected, variants, limit
@@ -42,7 +42,7 @@ class WindowScan:
 
     def stage_counts(self) -> dict[str, int]:
         """The windows left after each stage."""
-        stages = np.sum([variant.account.counts() for variant in self.variants], axis=0).tolist()
+        stages = np.sum([variant.windows.counts() for variant in self.variants], axis=0).tolist()
         counts = {"windows": stages[0], "unbroken": stages[2], "eligible": stages[3]}
         return counts | {"screened": sum(self._screened.values()), "reranked": sum(self._reranked)}
 
@@ -88,7 +88,7 @@ class WindowScan:
     def request(self, tile: Tile, index: int, top: ExclusionTopK) -> Request:
         """What a variant has yet to look for in a tile."""
         variant, starts = self.variants[index], tile.layout.starts
-        eligible = variant.account.eligible(tile)
+        eligible = variant.windows.eligible(tile)
         for window_id, exclusion in self._excluded.get(tile.first_id, ()):
             member, offset = window_id // ID_STRIDE - tile.layout.rank, int(tile.offsets(np.array(window_id)))
             zone = np.array([[offset - variant.exclusion], [offset + exclusion + 1]])
@@ -101,7 +101,7 @@ class WindowScan:
         return threshold if variant.factor == 1 else threshold / variant.factor * (1 + 1e-15)
 
     def scan_tile(
-        self, tile: Tile, index: int, eligible: np.ndarray, top: ExclusionTopK, screened: Screened | None
+        self, tile: Tile, index: int, eligible: np.ndarray, top: ExclusionTopK, screened: BatchBounds | None
     ) -> None:
         """Hand `top` the windows of one variant that may be matches."""
         variant = self.variants[index]
@@ -170,12 +170,14 @@ def _scan_tiles(scans: list[WindowScan], tops: list[ExclusionTopK], numbers: lis
     jobs = [(scan, index, top) for scan, top in zip(scans, tops, strict=True) for index in range(len(scan.variants))]
     scanners = [scan.variants[index].scanner for scan, index, _ in jobs]
     spacings = [2 * top.exclusion for _, _, top in jobs]
-    screen: Screen | None = scanners[0].screen(scanners, tops[0].k or 0, spacings, selected.reader.overlap)
+    bounder: BatchBounder | None = scanners[0].batch_bounder(
+        scanners, tops[0].k or 0, spacings, selected.reader.overlap
+    )
 
     def scan_tile(number: int) -> None:
         tile = selected.tile(number)
         requests = [scan.request(tile, index, top) for scan, index, top in jobs]
-        screened = screen(tile, requests) if screen else {}
+        screened = bounder(tile, requests) if bounder else {}
         for job, (scan, index, top) in enumerate(jobs):
             if len(requests[job].runs):
                 scan.scan_tile(tile, index, requests[job].runs, top, screened.get(job))

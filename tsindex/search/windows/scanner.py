@@ -12,23 +12,23 @@ Bounds = tuple[np.ndarray, np.ndarray]  # ascending int64 offsets of windows, an
 
 
 class Request(NamedTuple):
-    """The arguments of `lower_bounds`, where there may be no run."""
+    """The arguments of `lower_bounds`, except that `runs` may be empty."""
 
     runs: np.ndarray
     threshold: float
 
 
-class Screened(NamedTuple):
+class BatchBounds(NamedTuple):
     offsets: np.ndarray
     bounds: np.ndarray
     threshold: float  # k windows that no one match can exclude two of are known to be within this
 
 
-class Screen(ABC):
+class BatchBounder(ABC):
     """Bounds for several scanners at once, which need no seeds. It sees each tile once."""
 
     @abstractmethod
-    def __call__(self, tile: Tile, requests: list[Request]) -> dict[int, Screened]:
+    def __call__(self, tile: Tile, requests: list[Request]) -> dict[int, BatchBounds]:
         """By the scanner's index. Those that are left out are asked one by one."""
 
 
@@ -46,7 +46,7 @@ class WindowScanner(ABC):
         self.distance_cost = 2.0 * self.length * len(self.channels)  # in rough nanoseconds
 
     @classmethod
-    def screen(cls, scanners: list[Any], k: int, spacings: list[int], overlap: int) -> Screen | None:
+    def batch_bounder(cls, scanners: list[Any], k: int, spacings: list[int], overlap: int) -> BatchBounder | None:
         """For scanners of this class. `k` is 0 for all matches, and `spacings` are twice their exclusion zones."""
         return None
 

@@ -1,4 +1,4 @@
-"""The windows that a call selects, by its filter and its period, and the account of those that it leaves out."""
+"""The windows that a call selects, by its filter and its period, and the counts of those that it leaves out."""
 
 from typing import Any, NamedTuple
 
@@ -43,7 +43,7 @@ class SelectedWindows:
             given is not None for given in (scope.since, scope.until, scope.max_gap)
         )
         self.reader = reader = TileReader(snapshot, where, length, spec if needs_times else None)
-        self._accounts: dict[WindowFilter, WindowAccount] = {}
+        self._eligible: dict[WindowFilter, EligibleWindows] = {}
         self.period = points_within(reader, scope.since, scope.until)
         numbers: Any = range(len(reader.tiling.tiles))
         if self.period is not None:
@@ -55,10 +55,10 @@ class SelectedWindows:
             if (selected := reader.selected_in(reader.tiling.tiles[number])) is None or selected.any()
         ]
 
-    def account(self, window_filter: WindowFilter) -> "WindowAccount":
-        if window_filter not in self._accounts:
-            self._accounts[window_filter] = WindowAccount(self, window_filter)
-        return self._accounts[window_filter]
+    def windows(self, window_filter: WindowFilter) -> "EligibleWindows":
+        if window_filter not in self._eligible:
+            self._eligible[window_filter] = EligibleWindows(self, window_filter)
+        return self._eligible[window_filter]
 
     def tile(self, number: int) -> Tile:
         return Tile(self.reader, self.reader.tiling.tiles[number])
@@ -71,7 +71,7 @@ class SelectedWindows:
         ]
 
 
-class WindowAccount:
+class EligibleWindows:
     """The eligible windows of one length, tile by tile, and their count at each stage. Threads share it."""
 
     def __init__(self, selected: SelectedWindows, window_filter: WindowFilter) -> None:
@@ -83,7 +83,7 @@ class WindowAccount:
     def eligible(self, tile: Tile) -> np.ndarray:
         if tile.layout.longest < self.filter.length:
             return runs.NONE
-        if self not in tile.eligible:  # queries of one length share an account
+        if self not in tile.eligible:  # queries of one length share the result
             tile.eligible[self] = self._count_eligible(tile)
         return tile.eligible[self]
 
@@ -104,7 +104,7 @@ class WindowAccount:
 
     def coverage(self) -> Coverage:
         reader, counts = self._reader, self.counts()
-        lengths = reader.layout.lengths if reader.selected is None else reader.layout.lengths[reader.selected]
+        lengths = reader.layout.lengths if reader.passes_filter is None else reader.layout.lengths[reader.passes_filter]
         coarse, broken = self._first_coarse, self._first_broken
         skipped_coarse = skipped_broken = 0.0
         if len(reader.layout.gap_ids):
@@ -112,8 +112,8 @@ class WindowAccount:
             is_coarse = runs.contain(reader.layout.too_coarse(self.filter.length), ids)
             skipped_coarse, skipped_broken = float(sizes[is_coarse].sum()), float(sizes[~is_coarse].sum())
             coarse, broken = coarse + ids[is_coarse][:1].tolist(), broken + ids[~is_coarse][:1].tolist()
-        unlike = reader.layout.unlike_ranks
-        unlike = (unlike if reader.selected is None else unlike[reader.selected[unlike]]) * ID_STRIDE
+        unlike = reader.layout.other_clock_ranks
+        unlike = (unlike if reader.passes_filter is None else unlike[reader.passes_filter[unlike]]) * ID_STRIDE
         return Coverage(
             selected=counts.windows + skipped_coarse + skipped_broken,
             compared=counts.unbroken,
@@ -135,8 +135,8 @@ class WindowAccount:
         is_in_time = reader.spec is not None and reader.spec.step is not None
         # A sequence that is shorter than a window has none to leave out.
         chosen = lengths[ranks] + is_in_time * np.bincount(ranks, sizes)[ranks] >= self.filter.length
-        if reader.selected is not None:
-            chosen = chosen & reader.selected[ranks]
+        if reader.passes_filter is not None:
+            chosen = chosen & reader.passes_filter[ranks]
         if period is not None:
             chosen = chosen & runs.contain(period, ids) & runs.contain(period, ids - 1)
         return ids[chosen], sizes[chosen]

@@ -81,15 +81,15 @@ def _make_tiling(layout: Layout, where: Filter | None, spec: GridSpec | None, si
             cache_key: Hashable = name, where if len(own_keys) > 1 else None
             tiles.append(TileLayout(low, own_keys, starts, 0, int(starts[-1]), longest, False, cache_key, version))
             continue
-        outlines = layout.timed[low].outlines if low in layout.timed else []
-        block_starts = np.cumsum([0, *(outline.points for outline in outlines)])
+        extents = layout.timed[low].extents if low in layout.timed else []
+        block_starts = np.cumsum([0, *(extent.points for extent in extents)])
         for first in range(0, longest, size):
             count = min(size + overlap, longest - first)
             # Filling the piece's holes looks at one more overlap on each side.
             reach = first - overlap, min(first + size + 2 * overlap, longest)
             first_block = max(0, int(block_starts.searchsorted(reach[0])) - 1)
             blocks = slice(first_block, int(block_starts.searchsorted(reach[1], "right")))
-            version = reach, *block_starts[blocks][:1].tolist(), *(outline.token for outline in outlines[blocks])
+            version = reach, *block_starts[blocks][:1].tolist(), *(extent.token for extent in extents[blocks])
             tiles.append(
                 TileLayout(low, own_keys, np.array([0, count]), first, size, count, True, (name, first), version)
             )
@@ -121,13 +121,15 @@ class TileReader:
             layout.check_size(length)
             return layout
 
-        self.selected: np.ndarray | None = None  # a bool for each rank, if the layout has rows that the filter fails
+        self.passes_filter: np.ndarray | None = (
+            None  # a bool for each rank, if the layout has rows that the filter fails
+        )
         if where is not None and self._shares_tiles(snapshot, where):
             with suppress(InputError):  # which a row that the filter fails may have caused
                 self.layout = layout_of(None)
-                self.selected = np.zeros(len(self.layout.keys), np.bool_)
+                self.passes_filter = np.zeros(len(self.layout.keys), np.bool_)
                 for selection in snapshot.select(where):
-                    self.selected[self._ranks(snapshot, selection)[selection.positions()]] = True
+                    self.passes_filter[self._ranks(snapshot, selection)[selection.positions()]] = True
                 where = None
         self.layout = layout_of(where)
         self.tiling = cached(("tiling", overlap), where, lambda: _make_tiling(self.layout, where, spec, size, overlap))
@@ -151,10 +153,10 @@ class TileReader:
 
     def selected_in(self, layout: TileLayout) -> np.ndarray | None:
         """A bool for each sequence of a tile, or None if the query runs over all of them."""
-        if self.selected is None:
+        if self.passes_filter is None:
             return None
-        selected = self.selected[layout.rank : layout.rank + len(layout.keys)]
-        return None if selected.all() else selected
+        passes = self.passes_filter[layout.rank : layout.rank + len(layout.keys)]
+        return None if passes.all() else passes
 
     def read(self, function: Callable[..., Value], *arguments: Any) -> Value:
         """`function(connection, *arguments)`. The connection serves one thread at a time."""
@@ -173,7 +175,7 @@ class TileReader:
     def grid(self, rank: int, row: Row) -> Grid:
         """Of a row that has times."""
         timed = self.layout.timed.get(rank)
-        return Grid(Recording(row, self.cache, self.read), self.spec or GridSpec(), timed.outlines if timed else None)
+        return Grid(Recording(row, self.cache, self.read), self.spec or GridSpec(), timed.extents if timed else None)
 
 
 class Filled(NamedTuple):
@@ -192,7 +194,7 @@ class Tile:
         self.size = int(layout.starts[-1])
         self.first_id = layout.rank * ID_STRIDE + layout.first
         self.stop_id = self.first_id + (len(layout.keys) - 1) * ID_STRIDE + self.size - int(layout.starts[-2])
-        self.eligible: dict[object, np.ndarray] = {}  # runs of windows, by the WindowAccount that has counted them
+        self.eligible: dict[object, np.ndarray] = {}  # runs of windows, by the EligibleWindows that has counted them
         self._rows: list[Row] | None = None
         self._filled: Filled | None = None
         self._state: tuple[Any, Any] = None, None

@@ -1,7 +1,7 @@
 """A query that has times, put on a grid of its own step.
 
 A few samples cannot show how they were sampled. So an uneven query that was cut from a stored recording is taken from
-that recording's grid, where it then finds itself. Each file makes a Proposal, and the best of all shards counts.
+that recording's grid, where it then finds itself. Each file makes a GriddedQuery, and the best of all shards counts.
 """
 
 import math
@@ -35,8 +35,8 @@ NEARBY = 64  # samples on each side of a query's source that help to tell its st
 MAX_SAMPLINGS = 64  # recordings that are asked whether they follow a calendar
 
 
-class Basis(IntEnum):
-    """What a Proposal rests on, from the best."""
+class GridSource(IntEnum):
+    """What a GriddedQuery rests on, from the best."""
 
     SOURCE = 0  # the recording that the query was cut from
     OWN_TIMES = 1
@@ -46,8 +46,8 @@ class Basis(IntEnum):
     NO_TIMES = 5  # that no selected recording has times of its kind
 
 
-class Proposal(NamedTuple):
-    basis: Basis
+class GriddedQuery(NamedTuple):
+    source_kind: GridSource
     key: int  # of the source
     query: Query | InputError
 
@@ -56,7 +56,7 @@ def by_sample(query: Query, options: FindOptions) -> Query:
     return query._replace(grid=GridSpec(max_gap=options.scope.max_gap))
 
 
-def propose(snapshot: Snapshot, query: Query, times: Times, where: Filter | None, options: FindOptions) -> Proposal:
+def propose(snapshot: Snapshot, query: Query, times: Times, where: Filter | None, options: FindOptions) -> GriddedQuery:
     """For a query of numbers. Its values may still be missing in places."""
     samples = Samples(np.arange(len(times.ticks)), periods.in_fixed_unit(times.ticks), query.values)
     samples = samples.present() if options.scope.max_gap is None else samples
@@ -64,7 +64,7 @@ def propose(snapshot: Snapshot, query: Query, times: Times, where: Filter | None
     if np.count_nonzero(steps < 0) > np.count_nonzero(steps > 0):
         samples, steps = samples.take(slice(None, None, -1)), -steps[::-1]
     if not (steps > 0).any():
-        return Proposal(Basis.OWN_TIMES, 0, by_sample(query, options))
+        return GriddedQuery(GridSource.OWN_TIMES, 0, by_sample(query, options))
     max_gap = options.scope.max_gap
     spec = GridSpec(
         channels=query.channels, max_gap=max_gap, splices=max_gap is not None and not options.scope.max_missing
@@ -72,15 +72,17 @@ def propose(snapshot: Snapshot, query: Query, times: Times, where: Filter | None
     is_even = np.ptp(steps) <= (1e-6 * steps[0] if samples.ticks.dtype.kind == "f" else 0)
     if is_even and len(steps) > REACH and np.isfinite(samples.values).all() and times.sampling != "changes":
         step = grid_step(samples, slice(None), "regular")
-        return Proposal(Basis.OWN_TIMES, 0, query._replace(values=samples.values, grid=spec._replace(step=step)))
+        return GriddedQuery(
+            GridSource.OWN_TIMES, 0, query._replace(values=samples.values, grid=spec._replace(step=step))
+        )
 
     reader = TileReader(snapshot, where, 2, GridSpec()) if snapshot.select(where) else None
     ranks = _comparable(reader, samples.ticks.dtype) if reader else []
     if not reader or not ranks:
-        return Proposal(Basis.NO_TIMES, 0, by_sample(query, options))
+        return GriddedQuery(GridSource.NO_TIMES, 0, by_sample(query, options))
     for recording, start, stop in _sources(reader, ranks, samples, query.channels, options):
         found = _gridded(query, recording, slice(start, stop), spec, options)
-        return Proposal(Basis.SOURCE, recording.row.key, found)
+        return GriddedQuery(GridSource.SOURCE, recording.row.key, found)
 
     def as_sampled(stated: str | None) -> Query | InputError:
         recording = _as_recording(snapshot, samples, times._replace(sampling=stated))
@@ -93,13 +95,13 @@ def propose(snapshot: Snapshot, query: Query, times: Times, where: Filter | None
 
     own = times.sampling or _as_recording(snapshot, samples, times).sampling
     if own == "calendar" and not meets_a_calendar():
-        return Proposal(Basis.NO_CALENDAR, 0, as_sampled("changes"))
+        return GriddedQuery(GridSource.NO_CALENDAR, 0, as_sampled("changes"))
     found = as_sampled(own)
     if not isinstance(found, InputError):
-        return Proposal(Basis.OWN_TIMES, 0, found)
+        return GriddedQuery(GridSource.OWN_TIMES, 0, found)
     if times.sampling is None and meets_a_calendar():
-        return Proposal(Basis.CALENDAR, 0, as_sampled("calendar"))
-    return Proposal(Basis.REFUSAL, 0, found)
+        return GriddedQuery(GridSource.CALENDAR, 0, as_sampled("calendar"))
+    return GriddedQuery(GridSource.REFUSAL, 0, found)
 
 
 def _comparable(reader: TileReader, dtype: np.dtype) -> list[int]:
@@ -107,7 +109,7 @@ def _comparable(reader: TileReader, dtype: np.dtype) -> list[int]:
     clocks = {timed.clock for timed in reader.layout.timed.values()}
     alike = {clock for clock in clocks if (np.dtype(parse_clock(clock)[0]).kind in "Mm") == (dtype.kind in "Mm")}
     ranks = [rank for rank, timed in reader.layout.timed.items() if timed.clock in alike]
-    return ranks if reader.selected is None else [rank for rank in ranks if reader.selected[rank]]
+    return ranks if reader.passes_filter is None else [rank for rank in ranks if reader.passes_filter[rank]]
 
 
 def _sources(
@@ -119,7 +121,7 @@ def _sources(
     for rank in ranks:
         timed = reader.layout.timed[rank]
         is_alike = periods.kind_of_clock(parse_clock(timed.clock)[0]) == periods.kind_of_clock(earliest.dtype)
-        if not is_alike or not any(overlap_of(outline, earliest, earliest) for outline in timed.outlines):
+        if not is_alike or not any(overlap_of(extent, earliest, earliest) for extent in timed.extents):
             continue
         row = reader.row(rank)
         with np.errstate(all="ignore"):
@@ -179,8 +181,8 @@ def _why_unusable(grid: Grid, first: int, values: np.ndarray, options: FindOptio
     """What would keep a window out, if a query's points have it."""
     is_missing, stop = ~np.isfinite(values).all(axis=1), first + len(values)
     absent, cause = 0.0, None
-    for start, outline in zip(grid.starts, grid.outlines, strict=False):
-        points, sizes, coarse = outline.irregularities
+    for start, extent in zip(grid.starts, grid.extents, strict=False):
+        points, sizes, coarse = extent.irregularities
         absent += sizes[(points + start > first) & (points + start < stop)].sum()
         touched = coarse[(coarse[:, 1] + start - 1 > first) & (coarse[:, 0] + start < stop)]
         if (touched[:, 2] > max_sample_spacing(len(values))).any():

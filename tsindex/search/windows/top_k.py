@@ -45,8 +45,8 @@ class Threshold(NamedTuple):
 class ExclusionTopK:
     """The windows that may still be matches. Threads share it.
 
-    There is an exclusion for each length of window. The ids here count in lengths: a window's id times their number,
-    plus the index of its own.
+    There is an exclusion for each length of window. A candidate's id is its window id × the number of lengths + the
+    index of its length.
     """
 
     def __init__(self, limit: ResultLimit, exclusions: list[int]) -> None:

@@ -18,24 +18,24 @@ REPORT_SECONDS = 0.05  # between two calls of `progress` within a stage
 LONG_SECONDS = 60
 
 
-class Work:
-    """Runs tasks on this process's threads. `progress` is called on the thread that made the Work alone."""
+class Runner:
+    """Runs tasks on this process's threads. `progress` is called on the thread that made the Runner alone."""
 
     def __init__(self, progress: Progress | None = None, warns: bool = False) -> None:
         if progress is not None and not callable(progress):
             raise InputError(f"progress is a function of the share done and a few words, not {shown(progress)}")
         self._progress, self._warns, self._thread = progress, warns, threading.get_ident()
         self._start = self._end = self._done = self._reported = 0.0
-        self._words, self._lock = "", threading.Lock()
+        self._label, self._lock = "", threading.Lock()
         self._first: tuple[float, float] | None = None  # the time and the share of the stage's first progress
 
     @property
     def _share(self) -> float:
         return self._start + self._done * (self._end - self._start)
 
-    def stage(self, words: str, end: float) -> None:
+    def stage(self, label: str, end: float) -> None:
         """Begin a step that takes the share done up to `end`."""
-        self._words, self._start, self._end = words, self._share, max(end, self._share)
+        self._label, self._start, self._end = label, self._share, max(end, self._share)
         self._first, self._reported, self._done = None, 0.0, 0.0
         self.report()
 
@@ -45,17 +45,17 @@ class Work:
             self._done = done = max(self._done, min(done, 1))
         if threading.get_ident() != self._thread or (now := time.monotonic()) < self._reported + REPORT_SECONDS:
             return
-        self._reported, words = now, self._words
+        self._reported, label = now, self._label
         if done > 0 and not self._first:  # the first task may have compiled its kernel
             self._first = now, done
         began, before = self._first or (now, done)
         if now > began + 2 and done > before and (left := (now - began) * (1 - done) / (done - before)) > LONG_SECONDS:
-            words += f", for about {round(left / 60)} more min"
+            label += f", for about {round(left / 60)} more min"
             if self._warns:
                 self._warns = False
-                logging.getLogger("tsindex").warning("%s; a filter or a range of times would shorten it", words)
+                logging.getLogger("tsindex").warning("%s; a filter or a range of times would shorten it", label)
         if self._progress:
-            self._progress(self._share, words)
+            self._progress(self._share, label)
 
     def finish(self) -> None:
         self._start = self._end = 1.0
@@ -87,5 +87,5 @@ class Work:
     def spread(
         self, function: Callable[..., Result], shared: tuple, tasks: list, costs: list[float]
     ) -> Iterator[Result]:
-        """`function(work, *shared, some tasks, their costs)` for parts of the tasks, here or on other machines."""
+        """`function(runner, *shared, some tasks, their costs)` for parts of the tasks, here or on other machines."""
         yield function(self, *shared, tasks, costs)

@@ -9,12 +9,12 @@ import numpy as np
 from scipy import fft
 
 from tsindex.discovery import profile
+from tsindex.discovery.runner import Runner
 from tsindex.discovery.windows import Windows
-from tsindex.discovery.work import Work
 from tsindex.kernels import threads
 from tsindex.kernels.discovery import join, neighbors
 from tsindex.kernels.discovery.blocks import NEIGHBOR, QUERY, Blocks
-from tsindex.kernels.discovery.join import DIMENSIONS, FAN, FAR, LEAF, MAX_LEVELS, RADIUS
+from tsindex.kernels.discovery.join import DIMENSIONS, FAN, FAR, LEAF, MAX_MEANS, RADIUS
 from tsindex.kernels.euclidean.quantizer import LIST_SIZE
 from tsindex.represent import fourier
 from tsindex.segments.points import PointIndex
@@ -22,7 +22,7 @@ from tsindex.segments.points import PointIndex
 SAMPLE_VALUES = 1 << 21  # of the windows from which the axes are chosen
 COORDINATES = 192  # the strongest Fourier coordinates of a channel, within which its axes lie
 PILOT = 0.01  # the share of a tree's branches that are joined to learn what all of them cost
-NOISY = 1.6  # thresholds; the points that were shorter on the axes took two thirds of a join of speech
+NOISY = 1.6  # times the threshold: a point that is nearer to the origin tells little, and slows the join
 SPLIT_TASK = 1 << 16  # points
 # Denser guesses cost more than the scans and joins that they saved, on 2²⁰ samples of ECG, speech and a walk.
 STORED_EVERY = 4  # faiss holds the point of one window in so many
@@ -49,7 +49,13 @@ def _principal_axes(sample: np.ndarray, count: int) -> tuple[np.ndarray, np.ndar
 
 
 def _join(
-    work: Work, blocks: Blocks, roles: np.ndarray, tree: join.Tree, threshold: float, branches: list, costs: list[float]
+    runner: Runner,
+    blocks: Blocks,
+    roles: np.ndarray,
+    tree: join.Tree,
+    threshold: float,
+    branches: list,
+    costs: list[float],
 ) -> tuple[np.ndarray, np.ndarray]:
     nearest = profile.unknown_within(np.full(len(roles), threshold))
 
@@ -57,10 +63,10 @@ def _join(
         leaf = branch * FAN
         while leaf < len(tree.points):
             threads.check_cancelled()
-            work.report()
+            runner.report()
             leaf, _ = join.join(blocks, roles, tree, nearest, branch, leaf, threshold, float(threads.TASK_COST))
 
-    work.run(run, branches, costs)
+    runner.run(run, branches, costs)
     return nearest.distances, nearest.neighbors
 
 
@@ -70,14 +76,14 @@ class JoinPlan(NamedTuple):
     left_out: np.ndarray | None  # a mask of the windows that are not in the tree
 
 
-class Points:
+class Embeddings:
     def __init__(self, windows: Windows) -> None:
-        self._windows, self._work = windows, windows.work
+        self._windows, self._runner = windows, windows.runner
         blocks = windows.blocks
         channels, used = len(blocks.values), np.flatnonzero(blocks.block_of >= 0)
         count = min(2048, max(16, SAMPLE_VALUES // (channels * blocks.length)))
         some = np.random.default_rng(0).choice(used, count)
-        levels = 0 if blocks.normalize else min(channels, MAX_LEVELS)
+        levels = 0 if blocks.normalize else min(channels, MAX_MEANS)
         origin = int(blocks.block_of[some[np.argsort(blocks.values[0, some])[count // 2]]])
         above = (
             blocks.pivots[:levels, blocks.block_of[some]] * blocks.unit - blocks.pivots[:levels, [origin]] * blocks.unit
@@ -91,11 +97,11 @@ class Points:
         spectra = windows.spectra_of(patterns[:, None])
         self.values = np.zeros((len(blocks.block_of), DIMENSIONS), np.int16)
 
-        def project(chunk: int) -> float:
-            products = windows.products(spectra, chunk, axes if channels > 1 else slice(None))
-            return join.quantize(blocks, windows.chunks[chunk].start, products, axes, origin, radius, self.values)
+        def project(group: int) -> float:
+            products = windows.products(spectra, group, axes if channels > 1 else slice(None))
+            return join.quantize(blocks, windows.block_groups[group].start, products, axes, origin, radius, self.values)
 
-        errors = self._work.run(project, range(len(windows.chunks)))
+        errors = self._runner.run(project, range(len(windows.block_groups)))
         self._scale = blocks.unit / radius * RADIUS
         self._slack = DIMENSIONS**0.5 + 1 + 4 * max(errors)
 
@@ -110,7 +116,7 @@ class Points:
 
         parts = [windows]
         while parts:
-            parts = [half for halves in self._work.run(split, parts) for half in halves]
+            parts = [half for halves in self._runner.run(split, parts) for half in halves]
 
     def _tree(self, roles: np.ndarray) -> join.Tree:
         """Of the windows that have a role."""
@@ -118,7 +124,7 @@ class Points:
         self._sort(windows, LEAF)
         windows = np.pad(windows, (0, -len(windows) % LEAF), "edge")
         leaves = len(windows) // LEAF
-        self._work.report()
+        self._runner.report()
         groups = -(-leaves // FAN**2)
         boxes = np.empty((groups * FAN, 2, DIMENSIONS, FAN), np.float32)
         boxes[:, 0], boxes[:, 1] = FAR, -FAR
@@ -126,7 +132,7 @@ class Points:
         points = np.empty((leaves, DIMENSIONS, LEAF), np.int16)
         tree = join.Tree(windows, points, boxes, branches, np.zeros(leaves, np.uint8), self._scale, self._slack)
         spans = threads.spans(leaves, 4 * FAN**2)
-        self._work.run(lambda span: join.fill_leaves(self.values, roles, tree, span.start, span.stop), spans)
+        self._runner.run(lambda span: join.fill_leaves(self.values, roles, tree, span.start, span.stop), spans)
         for side, extreme in enumerate((np.min, np.max)):
             branches[:, side] = extreme(boxes[:, side], axis=2).reshape(groups, FAN, -1).transpose(0, 2, 1)
         return tree
@@ -140,7 +146,7 @@ class Points:
             branch = (2 * pilot + 1) * count // (2 * pilots)
             leaf = branch * FAN
             while leaf < len(tree.points):
-                self._work.report()
+                self._runner.report()
                 budget = min(float(threads.TASK_COST), allowed - spent)
                 leaf, cost = join.join(self._windows.blocks, roles, tree, nearest, branch, leaf, threshold, budget)
                 if (spent := spent + cost) >= allowed:
@@ -167,7 +173,7 @@ class Points:
         count = -(-len(plan.tree.points) // FAN)
         branches = np.random.default_rng(0).permutation(count).tolist()  # the early ones take longer
         shared = self._windows.blocks, roles, plan.tree, threshold
-        return self._work.spread(_join, shared, branches, [plan.cost / count + 50_000] * count)
+        return self._runner.spread(_join, shared, branches, [plan.cost / count + 50_000] * count)
 
     def guess(self, roles: np.ndarray, bounds: np.ndarray) -> np.ndarray:
         """Lower the upper `bounds` on the queries' nearest distances, and return the neighbours that did, or NONE.
@@ -178,7 +184,7 @@ class Points:
         nearest = np.full(len(roles), neighbors.NONE)
 
         def one_in(every: int, windows: np.ndarray) -> np.ndarray:
-            self._work.report()
+            self._runner.report()
             starts = np.arange(0, len(windows), every)  # at random, since a fixed step may keep to a period
             return windows[np.minimum(starts + random.integers(every, size=len(starts)), len(windows) - 1)]
 
@@ -186,12 +192,12 @@ class Points:
         stored = one_in(max(STORED_EVERY, blocks.length // 256, len(stored) // MAX_STORED), stored)
         reach = 2 * max(ASKED_EVERY, blocks.length // 16)
         asked = one_in(reach // 2, asked)
-        self._work.report()
+        self._runner.report()
         self._sort(stored, LIST_SIZE)
-        index = PointIndex(self.values[stored].astype(np.float32))
+        index = PointIndex(self.values[stored].astype(np.float32), nprobe=1)
 
         def follow(span: slice) -> None:
-            slots = index.nearest(self.values[asked[span]].astype(np.float32), NEAR_POINTS, 1)
+            slots = index.nearest(self.values[asked[span]].astype(np.float32), NEAR_POINTS)
             apart = (slots >= 0) & (np.abs(stored[slots] - asked[span, None]) >= blocks.length)
             rows, columns = np.nonzero(apart & (apart.cumsum(axis=1) <= GUESSES))
             pairs = np.stack([asked[span][rows], stored[slots[rows, columns]]], axis=1)
@@ -199,5 +205,5 @@ class Points:
 
         cost = 20_000 + 10.0 * GUESSES * reach * len(blocks.values)
         spans = threads.spans(len(asked), int(threads.TASK_COST / 10 / cost))
-        self._work.run(follow, spans, [cost * (span.stop - span.start) for span in spans])
+        self._runner.run(follow, spans, [cost * (span.stop - span.start) for span in spans])
         return nearest
