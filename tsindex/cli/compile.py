@@ -78,7 +78,7 @@ def _windows() -> None:
 
 
 def _discovery() -> None:
-    walks = _walks(2, 60_000)  # enough for pruning
+    walks = _walks(2, 70_000)  # enough for pruning, and for a tree that threads build
     noise = np.diff(walks[0])  # which is compared along the diagonals
     for values in (walks[0].astype(np.float32), walks.T, noise, np.arange(20_000) % 50):
         with tsindex.create(":memory:") as index:

@@ -16,8 +16,8 @@ from tsindex.records import Id
 from tsindex.search.coverage import Coverage
 from tsindex.search.windows.answer import Picks, as_hits
 from tsindex.search.windows.end_to_end import end_to_end, grid_steps
+from tsindex.search.windows.layout import ID_STRIDE
 from tsindex.search.windows.selected import Scope, SelectedWindows
-from tsindex.search.windows.window_spec import ID_STRIDE
 from tsindex.segments.snapshot import Snapshot, longest_of
 from tsindex.settings import Settings
 from tsindex.store import rows

@@ -11,7 +11,7 @@ from tsindex.search.metrics.base import Context, Metric
 from tsindex.search.query import ResultLimit
 from tsindex.search.rows import RowSource
 
-SPARE_ROWS = 6  # measured beyond k in a lone query's first round, which mostly saves a second
+SPARE_ROWS = 8  # measured beyond k in a lone query's first round, which mostly saves a second
 CANDIDATE_COST = 200  # nanoseconds to sort and measure one in memory
 _ALL = 1 << 62
 
