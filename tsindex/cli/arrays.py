@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Annotated, Any
 
-from tsindex.cli import where as conditions
 from tsindex.cli.console import progress, say
 from tsindex.cli.indexes import opened, running_kernels
 from tsindex.cli.options import Files, IndexLocation, MetricOptions, Where, argument, option
@@ -13,6 +12,7 @@ from tsindex.cli.output import write_csv
 from tsindex.cli.queries import Source, gather
 from tsindex.cli.snippets import Range
 from tsindex.errors import StorageError, whole_number
+from tsindex.validate import conditions
 
 QueryFile = Annotated[str | None, argument("[QUERY_FILE]", "Each sequence in it is a query. Default: the stored ones.")]
 

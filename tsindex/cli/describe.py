@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Annotated, Any
 
 from tsindex import filters
-from tsindex.cli import where as conditions
 from tsindex.cli.console import progress, say
 from tsindex.cli.indexes import opened, running_kernels
 from tsindex.cli.options import Format, IndexLocation, OutputFormat, Where, option
@@ -12,6 +11,7 @@ from tsindex.cli.output import bold, width, write_csv, write_json, write_lines
 from tsindex.output import tables
 from tsindex.output.tables import Column
 from tsindex.output.text import counted, percent, plain_time, printable, short_step, short_times, shortened
+from tsindex.validate import conditions
 from tsindex.validate.meta_columns import meta_heading
 
 if TYPE_CHECKING:

@@ -6,7 +6,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Any
 
-from tsindex.cli import where as conditions
 from tsindex.cli.console import compiling, progress, say
 from tsindex.cli.indexes import check_target, opened
 from tsindex.cli.options import WINDOWS, Channels, Format, IndexLocation, OutputFormat, Where, listed, option
@@ -14,10 +13,10 @@ from tsindex.cli.output import bold, width, write_csv, write_json, write_lines
 from tsindex.cli.period import Period
 from tsindex.errors import whole_number
 from tsindex.matches import Match
-from tsindex.output import discovery, tables
-from tsindex.output.text import counted, number, plain_time, printable
+from tsindex.output import discovery, spreadsheet, tables
+from tsindex.output.text import counted, number, printable
 from tsindex.plot import picture_format
-from tsindex.validate.meta_columns import meta_heading
+from tsindex.validate import conditions
 
 if TYPE_CHECKING:
     from tsindex.discovery.answers import Motifs
@@ -88,21 +87,8 @@ def _finite(value: Any) -> Any:
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
-def _fields(match: Match, names: list[str]) -> dict[str, Any]:
-    fields = {name: plain_time(tables.field_of(match, name)) for name in names}
-    return {"id": match.id, "distance": match.distance} | fields
-
-
 def _as_json(match: Match) -> dict[str, Any]:
-    fields = _fields(match, list(tables.FIELDS if match.neighbor else (*tables.WINDOW_FIELDS, *tables.MEASURES)))
-    return {name: _finite(value) for name, value in fields.items()} | {"meta": match.meta}
-
-
-def _write_csv(leading: list[str], rows: list[tuple[tuple[int, ...], Match]], fields: tuple[str, ...]) -> None:
-    """Each match comes after its values of the `leading` columns."""
-    fixed, meta = [*leading, "id", "distance", *fields], tables.meta_fields(match for _, match in rows)
-    cells = ([*ranks, *_fields(match, list(fields)).values(), *map(match.meta.get, meta)] for ranks, match in rows)
-    write_csv([*fixed, *(meta_heading(field, fixed) for field in meta)], cells)
+    return {name: _finite(value) for name, value in spreadsheet.fields_of(match).items()} | {"meta": match.meta}
 
 
 def write_motif_tables(found: "Motifs", every: bool = False) -> None:
@@ -131,8 +117,7 @@ def discords(
     if output.format == Format.json:
         write_json({"rank": rank} | _as_json(match) for rank, match in enumerate(found, 1))
     elif output.format == Format.csv:
-        fields = tuple(name for name in tables.FIELDS if name != "amplitude")
-        _write_csv(["rank"], [((rank,), match) for rank, match in enumerate(found, 1)], fields)
+        write_csv(*spreadsheet.match_table(["rank"], [((rank,), match) for rank, match in enumerate(found, 1)], True))
     elif found:
         headings, *rows = discovery.discord_lines(found, width())
         write_lines([discovery.discords_heading(found), bold(headings), *rows])
@@ -167,7 +152,7 @@ def motifs(
         )
     elif output.format == Format.csv:
         rows = [((at, rank), match) for at, motif in enumerate(found, 1) for rank, match in enumerate(motif.matches, 1)]
-        _write_csv(["motif", "rank"], list(rows), (*tables.WINDOW_FIELDS, *tables.MEASURES))
+        write_csv(*spreadsheet.match_table(["motif", "rank"], list(rows), True))
     else:
         write_motif_tables(found, every)
     output.finish("motif", bool(found), found.note)

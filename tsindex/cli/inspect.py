@@ -6,7 +6,6 @@ from typing import Annotated, Any
 
 import typer
 
-from tsindex.cli import where as conditions
 from tsindex.cli.console import progress, say
 from tsindex.cli.indexes import check_target, opened
 from tsindex.cli.options import Format, IndexLocation, OutputFormat, Where, argument
@@ -14,6 +13,7 @@ from tsindex.cli.output import write_csv, write_facts, write_json, write_lines
 from tsindex.errors import InputError
 from tsindex.output.text import byte_size, counted, printable
 from tsindex.records import Record
+from tsindex.validate import conditions
 
 
 def grep(

@@ -6,7 +6,6 @@ from typing import Annotated, Any
 
 import numpy as np
 
-from tsindex.cli import where as conditions
 from tsindex.cli.console import progress, say
 from tsindex.cli.indexes import check_target, opened, running_kernels
 from tsindex.cli.options import Files, Format, IndexLocation, MetricOptions, OutputFormat, Where, option
@@ -18,6 +17,7 @@ from tsindex.errors import InputError, whole_number
 from tsindex.matches import EXCERPTS, Excerpt, Matches
 from tsindex.plot import picture_format
 from tsindex.records import Id
+from tsindex.validate import conditions
 
 SHAPES = 200  # rows of a table that have a sparkline
 SHAPE_VALUES = 1 << 24  # and the most values that are read for them

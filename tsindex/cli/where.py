@@ -1,12 +1,10 @@
-"""`--where`."""
+"""The check on `--where` for commands that write."""
 
 from typing import Any
 
 from tsindex.errors import InputError
 from tsindex.filters import Condition
-from tsindex.validate.conditions import CONDITION, parse, typed_values
-
-__all__ = ["parse", "refuse_ambiguous", "typed_values"]
+from tsindex.validate.conditions import CONDITION
 
 
 def _has_key_id(snapshot: Any) -> bool:

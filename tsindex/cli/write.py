@@ -4,16 +4,17 @@ import os
 from dataclasses import dataclass
 from typing import Annotated, Any
 
-from tsindex.cli import where as conditions
 from tsindex.cli.console import progress, report_skipped, report_summary, say
 from tsindex.cli.indexes import created_file, created_shards, is_sharded, is_vacant, opened, read_for, running_kernels
 from tsindex.cli.options import INDEX, Files, IndexLocation, Meta, Sampling, SettingOptions, Where, argument, option
 from tsindex.cli.output import write_lines
 from tsindex.cli.period import typed_time
 from tsindex.cli.preview import preview
+from tsindex.cli.where import refuse_ambiguous
 from tsindex.errors import InputError, NotFound
 from tsindex.output.text import byte_size, counted, printable, short_step
 from tsindex.records import Id
+from tsindex.validate import conditions
 
 JUDGED_RECORDINGS = 1000
 
@@ -162,7 +163,7 @@ def update(
     """
     metadata, condition = _metadata(meta), conditions.parse(where)
     with opened(location, readonly=False) as index:
-        conditions.refuse_ambiguous(index, where)
+        refuse_ambiguous(index, where)
         _require_ids(index, location, ids, "changed")
         with running_kernels(index), progress("Updating"):
             count = index.update(ids or None, where=condition, meta=metadata, sampling=sampling)
@@ -186,7 +187,7 @@ def trim(
     """
     condition = conditions.parse(where)
     with opened(location, readonly=False) as index:
-        conditions.refuse_ambiguous(index, where)
+        refuse_ambiguous(index, where)
         _require_ids(index, location, ids, "trimmed")
         held = len(index)
         with running_kernels(index), progress("Trimming"):
@@ -215,7 +216,7 @@ def delete(
         raise InputError("name the sequences to delete, or give --where")
     condition = conditions.parse(where)
     with opened(location, readonly=dry_run) as index:
-        conditions.refuse_ambiguous(index, where)
+        refuse_ambiguous(index, where)
         _require_ids(index, location, ids, "deleted")
         if dry_run:
             doomed = index.delete(ids or None, where=condition, dry_run=True)
