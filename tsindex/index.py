@@ -414,10 +414,8 @@ class Index:
         is_plain = isinstance(queries, np.ndarray) or (
             type(queries) is list and set(map(type, queries)) <= _PLAIN_TYPES
         )
-        proposals = (
-            asked if is_plain else read(operations.merge_proposals, operations.propose_queries, asked, parsed, options)
-        )
-        found = read(partial(answers.merge, limit), operations.find, proposals, limit, parsed, options)
+        gridded = asked if is_plain else read(operations.merge_gridded, operations.grid_queries, asked, parsed, options)
+        found = read(partial(answers.merge, limit), operations.find, gridded, limit, parsed, options)
         return answers.with_window_notes(found, limit, options)
 
     def grid(self, id: Id, matches: Matches) -> Record:

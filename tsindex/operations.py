@@ -131,24 +131,24 @@ class RawQueries(NamedTuple):
     metric: Any
 
 
-def propose_queries(
+def grid_queries(
     snapshot: Snapshot, asked: RawQueries, where: Filter | None, options: "FindOptions"
 ) -> list["GriddedQuery"]:
     """The queries of `find`, checked and put on their grids."""
-    from tsindex.search.windows.find import propose
+    from tsindex.search.windows.find import grid_query
 
     queries = each_query(asked.queries, asked.axes, snapshot.settings.channels if snapshot.settings.kind else None)
     named = zip(queries, query.names(len(queries)), strict=True)
-    return [propose(snapshot, each, name, asked.metric, where, options) for each, name in named]
+    return [grid_query(snapshot, each, name, asked.metric, where, options) for each, name in named]
 
 
-def merge_proposals(results: list[list["GriddedQuery"]]) -> list["GriddedQuery"]:
-    return [min(proposals, key=lambda proposal: proposal[:2]) for proposals in zip(*results, strict=True)]
+def merge_gridded(results: list[list["GriddedQuery"]]) -> list["GriddedQuery"]:
+    return [min(gridded, key=lambda proposal: proposal[:2]) for gridded in zip(*results, strict=True)]
 
 
 def find(
     snapshot: Snapshot,
-    proposals: "list[GriddedQuery] | RawQueries",
+    gridded: "list[GriddedQuery] | RawQueries",
     limit: ResultLimit,
     where: Filter | None,
     options: "FindOptions",
@@ -156,13 +156,13 @@ def find(
     from tsindex.search.windows.find import find
 
     snapshot.cache.start_query()
-    if isinstance(proposals, RawQueries):
-        proposals = propose_queries(snapshot, proposals, where, options)
+    if isinstance(gridded, RawQueries):
+        gridded = grid_queries(snapshot, gridded, where, options)
     queries = {}
-    for name, (_, _, proposed) in zip(query.names(len(proposals)), proposals, strict=True):
-        if isinstance(proposed, InputError):
-            raise InputError(f"{name}: " if proposals[1:] else "", proposed.message)
-        queries[name] = proposed
+    for name, (_, _, gridded_query) in zip(query.names(len(gridded)), gridded, strict=True):
+        if isinstance(gridded_query, InputError):
+            raise InputError(f"{name}: " if gridded[1:] else "", gridded_query.message)
+        queries[name] = gridded_query
     found = find(snapshot, queries, limit, where, options)
     return Answers([matches for matches, _ in found], snapshot.unknown_fields(where), [each for _, each in found])
 

@@ -13,7 +13,7 @@ from tsindex.store.meta import Documents, IndexMeta, SegmentInfo
 # The default budget is BASE_MEMORY, for `find`, and as much again as all parts of all segments take.
 BASE_MEMORY = 1 << 30
 BYTES_PER_VALUE = 6
-ROWS = "rows"  # the cache's owner of what follows from stored rows alone, whichever segment lists them
+ROW_DATA = "rows"  # the cache's owner of what follows from stored rows alone, whichever segment lists them
 
 
 class Commit:
@@ -87,5 +87,5 @@ class Reader:
         numbers = {info.number for info in commit.manifest.segments}
         commit.live = {number: live for number, live in previous.live.items() if number in numbers}
         if is_newest:
-            cache.keep_only({ROWS, *(live.segment for live in commit.live.values())})
+            cache.keep_only({ROW_DATA, *(live.segment for live in commit.live.values())})
         return cache, commit.meta if is_newest else newest

@@ -8,14 +8,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tsindex.kernels import threads
-from tsindex.kernels.timeline import LONG, REACH
+from tsindex.kernels.timeline import LONG, RATE_RADIUS
 from tsindex.segments.cache import Priority
 from tsindex.store import chunks
 from tsindex.timeline import placement, sampling
 from tsindex.timeline.placement import NO_IRREGULARITIES, GridSpec, Irregularities, Placement, in_ticks
 from tsindex.timeline.recording import Recording, Samples
 
-CONTEXT = REACH + 2  # samples on each side of a block that decide how its own are placed
+CONTEXT = RATE_RADIUS + 2  # samples on each side of a block that decide how its own are placed
 PROBES = 1024  # points whose times are looked at in one round of a search
 
 

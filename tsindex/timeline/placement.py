@@ -72,7 +72,7 @@ class Irregularities(NamedTuple):
 
     gap_points: np.ndarray  # int64: each follows a gap
     gap_sizes: np.ndarray  # float64: the absent points that are not laid out there. Infinite at a break
-    coarse: np.ndarray  # (runs, 3) int64: start, stop, and the points from one sample to the next, if over 2
+    undersampled: np.ndarray  # (runs, 3) int64: start, stop, and the points from one sample to the next, if over 2
 
 
 NO_IRREGULARITIES = Irregularities(np.empty(0, np.int64), np.empty(0), np.empty((0, 3), np.int64))
@@ -172,14 +172,14 @@ def in_time(recording: Recording, spec: GridSpec, samples: Samples, own: slice) 
         samples.values[following : following + 1].copy(), origin,
     )  # fmt: skip
     before_gaps = np.flatnonzero(skipped)
-    coarse = NO_IRREGULARITIES.coarse if rule.is_changes else _coarse_runs(rates[own], points)
+    coarse = NO_IRREGULARITIES.undersampled if rule.is_changes else _coarse_runs(rates[own], points)
     return placement, Irregularities(points[before_gaps + 1], skipped[before_gaps], coarse)
 
 
 def _coarse_runs(rates: np.ndarray, points: np.ndarray) -> np.ndarray:
-    """A run holds the points that a coarse step leads to, so a window may begin at its last or end just before it."""
+    """The runs of points whose samples lie over 2 points apart. A run starts just after its first sample."""
     if not len(rates) or rates.max() < 2.5:
-        return NO_IRREGULARITIES.coarse
+        return NO_IRREGULARITIES.undersampled
     ratios = np.rint(rates.clip(0, 2.0**60)).astype(np.int64)
     edges = np.flatnonzero(np.diff(ratios, prepend=-1, append=-1))
     runs = np.stack([points[edges[:-1]] + 1, points[edges[1:]] + 1, ratios[edges[:-1]]], axis=1)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tsindex.segments.cache import Cache, Priority, Value
-from tsindex.segments.reader import ROWS
+from tsindex.segments.reader import ROW_DATA
 from tsindex.store import chunks
 from tsindex.store.chunks import Chunk
 from tsindex.store.connection import Connection
@@ -102,10 +102,10 @@ class Recording:
         """`make()`, kept between queries if the recording is long."""
         if self.row.data is not None:
             return make()
-        return self.cache.get(ROWS, (self.row.key, name), make, version, priority)
+        return self.cache.get(ROW_DATA, (self.row.key, name), make, version, priority)
 
     def peek(self, name: Hashable, version: Hashable) -> Any:
-        return self.cache.peek(ROWS, (self.row.key, name), version)
+        return self.cache.peek(ROW_DATA, (self.row.key, name), version)
 
     @cached_property
     def traits(self) -> Traits:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tsindex.kernels.timeline import LONG
-from tsindex.segments.reader import ROWS
+from tsindex.segments.reader import ROW_DATA
 from tsindex.segments.snapshot import Snapshot
 from tsindex.store import chunks
 from tsindex.store.rows import Row
@@ -130,7 +130,7 @@ class Summaries:
 
         row = self._row
         version = min(stop + CONTEXT, row.length), row.clock, self.sampling, self.is_newest_first
-        return self._snapshot.cache.get(ROWS, (row.key, ("runs", start)), summarize, version)
+        return self._snapshot.cache.get(ROW_DATA, (row.key, ("runs", start)), summarize, version)
 
     def shown(self, ticks: Any) -> Any:
         """Ticks of runs as users get times, or None."""

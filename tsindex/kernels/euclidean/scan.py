@@ -78,7 +78,7 @@ class Scratch(NamedTuple):
 def _move_first_test(first_test: np.ndarray, query: int, level_count: int, list_no: int) -> None:
     """Test later if the first test pruned nothing in the previous list, and sooner if it pruned over a quarter."""
     scanned, pruned, level = first_test[query, SCANNED], first_test[query, PRUNED], first_test[query, LEVEL]
-    # The test after the last level always prunes much, so it moves in one list of eight.
+    # A test after the last level always prunes much. So from there, a sooner test is tried only in every eighth list.
     if scanned and (level < level_count - 1 or list_no % 8 == 0):
         if pruned == 0:
             first_test[query, LEVEL] = min(level + 1, level_count - 1)

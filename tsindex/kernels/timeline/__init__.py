@@ -1,6 +1,6 @@
 """The times of samples: their local rate, and their places on a grid."""
 
-REACH = 7  # steps on each side that give a step its local rate. So a run of more equal steps has its own throughout
+RATE_RADIUS = 7  # a step's local rate is the median of itself and so many steps on each side
 LONG = 1.5  # a step is long if it is more than this many times its local rate
 MIN_SAMPLES = 8  # that a window must span to hold a shape, unless that is more than half of its points
 SAME_RATE = 0.01  # rates that differ by less agree

@@ -7,7 +7,7 @@ import numpy as np
 
 from tsindex.kernels.compiler import inlined_kernel, kernel
 from tsindex.kernels.series import fill, interpolate
-from tsindex.kernels.timeline import LONG, MAX_JITTER, MIN_SAMPLES, REACH, SAME_RATE
+from tsindex.kernels.timeline import LONG, MAX_JITTER, MIN_SAMPLES, RATE_RADIUS, SAME_RATE
 from tsindex.kernels.timeline.rates import local_steps
 
 # How a sample gives the points from its own up to the next sample's.
@@ -36,7 +36,7 @@ def _agrees(steps: np.ndarray, index: int, rate: float, max_jitter: float) -> bo
     if abs(rate - 1) <= SAME_RATE or abs(rate - 1) > max_jitter:
         return abs(rate - 1) <= SAME_RATE
     below = above = False
-    for step in steps[max(0, index - REACH) : index + REACH + 1]:
+    for step in steps[max(0, index - RATE_RADIUS) : index + RATE_RADIUS + 1]:
         below |= rate / LONG <= step <= 1 + SAME_RATE
         above |= 1 - SAME_RATE <= step <= rate * LONG
     return below and above
@@ -84,7 +84,7 @@ def place(positions: np.ndarray, steps: np.ndarray, rates: np.ndarray, rule: Rul
             kind, count = OWN, np.rint(rate)
         else:
             count = np.ceil(there) - np.ceil(here)
-            if kind == HOLD and even_steps > REACH:
+            if kind == HOLD and even_steps > RATE_RADIUS:
                 count = max(count, 1.0)  # the last of a run at the grid's own step is kept, as the others are
         is_outage = is_long and not rule.is_calendar and not has_max_gap
         if kind != HOLD and np.rint(rate) > max(2, rule.max_outage / MIN_SAMPLES):  # too coarse for any window

@@ -9,7 +9,7 @@ import numpy as np
 
 from tsindex.represent import preprocess, symbols
 from tsindex.segments import derived
-from tsindex.segments.reader import ROWS
+from tsindex.segments.reader import ROW_DATA
 from tsindex.segments.segment import Selection
 from tsindex.segments.snapshot import Snapshot
 from tsindex.settings import Settings
@@ -153,4 +153,4 @@ def word_of(snapshot: Snapshot, row: Row) -> str:
 
     if row.word is not None or snapshot.settings.symbolic:
         return derive()
-    return snapshot.cache.get(ROWS, ("word", row.key), derive, row.length)
+    return snapshot.cache.get(ROW_DATA, ("word", row.key), derive, row.length)

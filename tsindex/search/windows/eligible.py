@@ -89,7 +89,7 @@ def _within_deviations(tile: Tile, window_filter: WindowFilter, windows: np.ndar
 def _of_all_sequences(tile: Tile, window_filter: WindowFilter) -> Stages:
     layout, length = tile.layout, window_filter.length
     windows = fine = runs.between(layout.starts[:-1], np.minimum(layout.starts[1:] - length + 1, layout.windows_stop))
-    if len(tile.reader.layout.coarse):
+    if len(tile.reader.layout.undersampled):
         coarse = tile.overlapping(tile.reader.layout.too_coarse(length))
         fine = runs.without(windows, coarse[:, 0] - length + 1, coarse[:, 1] - 1)
     unbroken = eligible = _with_few_missing(tile, window_filter, fine) if len(fine) else fine
@@ -101,7 +101,7 @@ def _of_all_sequences(tile: Tile, window_filter: WindowFilter) -> Stages:
 def stages(tile: Tile, window_filter: WindowFilter, period: np.ndarray | None) -> Stages:
     """For the selected sequences. `period` has the runs of point ids that `since` and `until` keep."""
     layout, length = tile.layout, window_filter.length
-    is_regular = not len(tile.reader.layout.gap_ids) and not len(tile.reader.layout.coarse)
+    is_regular = not len(tile.reader.layout.gap_ids) and not len(tile.reader.layout.undersampled)
     has_limits = window_filter.min_std or window_filter.deviations
     if len(layout.keys) == 1 and is_regular and not has_limits and not len(tile.holes(window_filter.channels)):
         stop = min(tile.size - length + 1, layout.windows_stop)

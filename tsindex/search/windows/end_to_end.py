@@ -69,7 +69,7 @@ def end_to_end(
     """For numbers, and a filter that at least one sequence passes. No window of `runs` has a gap or too many holes."""
     selected = SelectedWindows(snapshot, where, scope, spec, length)
     windows = EligibleWindows(selected, WindowFilter(length, channels, scope.max_missing))
-    tiles = [selected.tile(number) for number in selected.numbers]
+    tiles = [selected.tile(number) for number in selected.tile_numbers]
     positions: list[int] = []
     end = 0
     for index, tile in enumerate(tiles):
@@ -82,7 +82,7 @@ def end_to_end(
     values = np.empty((end, len(channels)))
 
     def place(index: int) -> np.ndarray:
-        tile = selected.tile(selected.numbers[index])
+        tile = selected.tile(selected.tile_numbers[index])
         eligible = windows.eligible(tile)
         values[positions[index] :][: tile.size] = tile.values(keep=False)[:, channels]
         return eligible + positions[index]

@@ -32,7 +32,7 @@ STAGES = "windows", "unbroken", "eligible", "screened", "reranked", "returned"
 MAX_BATCH = 128  # queries that are scanned together
 
 
-def propose(
+def grid_query(
     snapshot: Snapshot, given: Any, name: str, metric: Any, where: Filter | None, options: FindOptions
 ) -> GriddedQuery:
     """A query as this file would have it compared."""
@@ -42,7 +42,7 @@ def propose(
     if times is None or not isinstance(query.values, np.ndarray):
         return GriddedQuery(GridSource.OWN_TIMES, 0, timed_query.by_sample(query, options))
     times = times._replace(sampling=given.sampling if isinstance(given, Record) else None)
-    return timed_query.propose(snapshot, query, times, where, options)
+    return timed_query.grid_query(snapshot, query, times, where, options)
 
 
 def _filled(query: Query, name: str, options: FindOptions) -> Query:

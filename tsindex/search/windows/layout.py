@@ -49,11 +49,11 @@ class Layout(NamedTuple):
     other_clock_ranks: np.ndarray
     gap_ids: np.ndarray  # as in `Irregularities`, with window ids for points
     gap_sizes: np.ndarray
-    coarse: np.ndarray
+    undersampled: np.ndarray
 
     def too_coarse(self, length: int) -> np.ndarray:
         """The (start, stop) ids of the stretches where a window of this length spans too few samples."""
-        return self.coarse[self.coarse[:, 2] > max_sample_spacing(length), :2]
+        return self.undersampled[self.undersampled[:, 2] > max_sample_spacing(length), :2]
 
     def check_size(self, length: int) -> None:
         """Refuse grids that would take far longer to scan than the samples that they come from."""

@@ -124,7 +124,7 @@ class Mass32(BatchBounder):
         return self._workspaces[thread]
 
     def __call__(self, tile: Tile, requests: list[Request]) -> dict[int, BatchBounds]:
-        screened = {}
+        batch_bounds = {}
         for group in self._groups:
             threads.check_cancelled()
             found = self._bound(tile, group, [requests[index] for index in group.indexes])
@@ -136,8 +136,8 @@ class Mass32(BatchBounder):
             for index, own in zip(group.indexes, map(slice, cuts, cuts[1:]), strict=True):
                 least = min(thresholds[index], requests[index].threshold)
                 bounds = self._scanners[index].refined(tile, offsets[own], lower[own], upper[own], least)
-                screened[index] = BatchBounds(*bounds, thresholds[index])
-        return screened
+                batch_bounds[index] = BatchBounds(*bounds, thresholds[index])
+        return batch_bounds
 
     def _bound(self, tile: Tile, group: _Group, requests: list[Request]) -> np.ndarray:
         if not any(len(request.runs) for request in requests):

@@ -73,7 +73,7 @@ class WindowScan:
 
         picks: list[WindowCandidates] = []
         best: dict[int, WindowCandidates] = {}
-        numbers, count = self.selected.numbers, len(self.variants)
+        numbers, count = self.selected.tile_numbers, len(self.variants)
         while len(picks) != self.limit.k:
             best.update(zip(numbers, threads.run(best_of_tile, numbers), strict=True))
             best = {number: window for number, window in best.items() if len(window.ids)}
@@ -101,13 +101,13 @@ class WindowScan:
         return threshold if variant.factor == 1 else threshold / variant.factor * (1 + 1e-15)
 
     def scan_tile(
-        self, tile: Tile, index: int, eligible: np.ndarray, top: ExclusionTopK, screened: BatchBounds | None
+        self, tile: Tile, index: int, eligible: np.ndarray, top: ExclusionTopK, batch_bounds: BatchBounds | None
     ) -> None:
         """Hand `top` the windows of one variant that may be matches."""
         variant = self.variants[index]
         scanner = variant.scanner
-        if screened:
-            offsets, bounds, threshold = screened
+        if batch_bounds:
+            offsets, bounds, threshold = batch_bounds
             top.lower_to(threshold * variant.factor)
         else:
             if top.needs_seeds and not scanner.bounds_are_exact:
@@ -118,7 +118,7 @@ class WindowScan:
             return
         self._screened[tile.first_id, index] = len(offsets)
         windows = self._candidates(tile, index, offsets, bounds)
-        if not screened or len(offsets) > FEW_CANDIDATES or screened.threshold == math.inf:
+        if not batch_bounds or len(offsets) > FEW_CANDIDATES or batch_bounds.threshold == math.inf:
             windows = self._tighten_and_prune(tile, windows, top)
         if not scanner.bounds_are_exact and not top.has_room(len(windows.ids)):
             self._make_exact(tile, windows, np.arange(len(windows.ids)))
@@ -177,10 +177,10 @@ def _scan_tiles(scans: list[WindowScan], tops: list[ExclusionTopK], numbers: lis
     def scan_tile(number: int) -> None:
         tile = selected.tile(number)
         requests = [scan.request(tile, index, top) for scan, index, top in jobs]
-        screened = bounder(tile, requests) if bounder else {}
+        batch_bounds = bounder(tile, requests) if bounder else {}
         for job, (scan, index, top) in enumerate(jobs):
             if len(requests[job].runs):
-                scan.scan_tile(tile, index, requests[job].runs, top, screened.get(job))
+                scan.scan_tile(tile, index, requests[job].runs, top, batch_bounds.get(job))
 
     threads.run(scan_tile, numbers)
     return [top.finish(scan.distances_in_any_tile) for scan, top in zip(scans, tops, strict=True)]
@@ -190,4 +190,6 @@ def run(scans: list[WindowScan]) -> list[WindowCandidates]:
     """The matches of scans over the same windows, under one metric and one k. They share each tile's work."""
     if any(scan.has_wide_exclusion for scan in scans):
         return [scan.pick_one_by_one() if scan.has_wide_exclusion else run([scan])[0] for scan in scans]
-    return _scan_tiles(scans, [ExclusionTopK(scan.limit, scan.exclusions) for scan in scans], scans[0].selected.numbers)
+    return _scan_tiles(
+        scans, [ExclusionTopK(scan.limit, scan.exclusions) for scan in scans], scans[0].selected.tile_numbers
+    )

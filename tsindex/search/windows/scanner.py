@@ -21,7 +21,7 @@ class Request(NamedTuple):
 class BatchBounds(NamedTuple):
     offsets: np.ndarray
     bounds: np.ndarray
-    threshold: float  # k windows that no one match can exclude two of are known to be within this
+    threshold: float  # k windows that lie over 2 × exclusion apart are known to be within this
 
 
 class BatchBounder(ABC):
@@ -39,7 +39,7 @@ class WindowScanner(ABC):
     Where ties can no longer win, the threshold is the float just below them.
     """
 
-    bounds_are_exact = False  # if so, only `lower_bounds` is called
+    bounds_are_exact = False  # as for LCS or a flat query. If so, only `lower_bounds` is called
 
     def __init__(self, query: Query) -> None:
         self.channels, self.length = query.channels, len(query.values)

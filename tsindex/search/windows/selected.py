@@ -49,7 +49,7 @@ class SelectedWindows:
         if self.period is not None:
             ends = reader.tiling.first_ids.searchsorted(self.period - [0, 1], "right")
             numbers = np.unique(runs.offsets_in(ends - [1, 0])).tolist()
-        self.numbers = [  # of the tiles that may hold a selected window
+        self.tile_numbers = [  # of the tiles that may hold a selected window
             number
             for number in numbers
             if (selected := reader.selected_in(reader.tiling.tiles[number])) is None or selected.any()

@@ -18,7 +18,7 @@ from tsindex.kernels import threads
 from tsindex.search.windows import runs
 from tsindex.search.windows.layout import ID_STRIDE, Layout, lay_out
 from tsindex.segments.cache import Priority, Value
-from tsindex.segments.reader import ROWS
+from tsindex.segments.reader import ROW_DATA
 from tsindex.segments.segment import Selection
 from tsindex.segments.snapshot import Snapshot
 from tsindex.store import chunks, codec, rows
@@ -31,7 +31,8 @@ TILE_SAMPLES = 1 << 18
 TILE_VALUES = 1 << 21  # over all channels
 MIN_ROW_SAMPLES = 16  # a shorter row counts as this many, for the memory that reading it takes
 CACHED_BYTES_PER_VALUE = 12  # that a tile's values and their float32 form take together
-# Filters share the tiles of all rows unless they pass a smaller share of the rows: if those fit the cache, and if not.
+# A filter that passes at least this share of the rows scans the tiles of all rows. The share depends on whether those
+# tiles fit the cache.
 # Reading and preparing a short row took about 170 times as long as scanning it in a cached tile.
 MIN_SHARE_CACHED, MIN_SHARE_UNCACHED = 1 / 64, 1 / 2
 
@@ -204,7 +205,7 @@ class Tile:
     ) -> Value:
         """`make()`, kept between queries: for what follows from the tile and `name`. Only one `variant` is kept."""
         layout = self.layout
-        return self.reader.cache.get(ROWS, (layout.cache_key, name), make, (layout.version, variant), priority)
+        return self.reader.cache.get(ROW_DATA, (layout.cache_key, name), make, (layout.version, variant), priority)
 
     def state_of(self, scanner: object, make: Callable[[], Value]) -> Value:
         """`make()`, kept between one scanner's calls on this tile."""

@@ -14,7 +14,7 @@ import numpy as np
 from tsindex import limits
 from tsindex.errors import InputError, argument, hint, message
 from tsindex.filters import Filter
-from tsindex.kernels.timeline import REACH
+from tsindex.kernels.timeline import RATE_RADIUS
 from tsindex.matches import Query
 from tsindex.search.windows.eligible import allowed_missing
 from tsindex.search.windows.layout import max_sample_spacing
@@ -36,14 +36,14 @@ MAX_SAMPLINGS = 64  # recordings that are asked whether they follow a calendar
 
 
 class GridSource(IntEnum):
-    """What a GriddedQuery rests on, from the best."""
+    """What a query's grid was chosen from. Where shards differ, the lowest value wins."""
 
-    SOURCE = 0  # the recording that the query was cut from
+    CUT_FROM_RECORDING = 0  # the query takes the grid of the stored recording that holds its samples
     OWN_TIMES = 1
-    CALENDAR = 2  # that it has long steps, and a selected recording has a calendar
-    NO_CALENDAR = 3  # that it has pauses, and no selected recording does. Its values then hold through them
+    CALENDAR = 2  # the query's long steps are taken as pauses, since a selected recording has a calendar
+    NO_CALENDAR = 3  # the query's values hold through its pauses, since no selected recording has a calendar
     REFUSAL = 4
-    NO_TIMES = 5  # that no selected recording has times of its kind
+    NO_TIMES = 5  # no selected recording has times of the query's kind
 
 
 class GriddedQuery(NamedTuple):
@@ -56,7 +56,9 @@ def by_sample(query: Query, options: FindOptions) -> Query:
     return query._replace(grid=GridSpec(max_gap=options.scope.max_gap))
 
 
-def propose(snapshot: Snapshot, query: Query, times: Times, where: Filter | None, options: FindOptions) -> GriddedQuery:
+def grid_query(
+    snapshot: Snapshot, query: Query, times: Times, where: Filter | None, options: FindOptions
+) -> GriddedQuery:
     """For a query of numbers. Its values may still be missing in places."""
     samples = Samples(np.arange(len(times.ticks)), periods.in_fixed_unit(times.ticks), query.values)
     samples = samples.present() if options.scope.max_gap is None else samples
@@ -70,7 +72,7 @@ def propose(snapshot: Snapshot, query: Query, times: Times, where: Filter | None
         channels=query.channels, max_gap=max_gap, splices=max_gap is not None and not options.scope.max_missing
     )
     is_even = np.ptp(steps) <= (1e-6 * steps[0] if samples.ticks.dtype.kind == "f" else 0)
-    if is_even and len(steps) > REACH and np.isfinite(samples.values).all() and times.sampling != "changes":
+    if is_even and len(steps) > RATE_RADIUS and np.isfinite(samples.values).all() and times.sampling != "changes":
         step = grid_step(samples, slice(None), "regular")
         return GriddedQuery(
             GridSource.OWN_TIMES, 0, query._replace(values=samples.values, grid=spec._replace(step=step))
@@ -82,7 +84,7 @@ def propose(snapshot: Snapshot, query: Query, times: Times, where: Filter | None
         return GriddedQuery(GridSource.NO_TIMES, 0, by_sample(query, options))
     for recording, start, stop in _sources(reader, ranks, samples, query.channels, options):
         found = _gridded(query, recording, slice(start, stop), spec, options)
-        return GriddedQuery(GridSource.SOURCE, recording.row.key, found)
+        return GriddedQuery(GridSource.CUT_FROM_RECORDING, recording.row.key, found)
 
     def as_sampled(stated: str | None) -> Query | InputError:
         recording = _as_recording(snapshot, samples, times._replace(sampling=stated))
@@ -93,10 +95,10 @@ def propose(snapshot: Snapshot, query: Query, times: Times, where: Filter | None
             reader.grid(rank, reader.row(rank)).recording.sampling == "calendar" for rank in ranks[:MAX_SAMPLINGS]
         )
 
-    own = times.sampling or _as_recording(snapshot, samples, times).sampling
-    if own == "calendar" and not meets_a_calendar():
+    query_sampling = times.sampling or _as_recording(snapshot, samples, times).sampling
+    if query_sampling == "calendar" and not meets_a_calendar():
         return GriddedQuery(GridSource.NO_CALENDAR, 0, as_sampled("changes"))
-    found = as_sampled(own)
+    found = as_sampled(query_sampling)
     if not isinstance(found, InputError):
         return GriddedQuery(GridSource.OWN_TIMES, 0, found)
     if times.sampling is None and meets_a_calendar():
