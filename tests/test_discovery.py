@@ -285,3 +285,14 @@ def test_shards_give_the_answers_of_one_file(tmp_path, monkeypatch):
 
         with pytest.raises(tsindex.StorageError, match="changed or deleted"):
             sharded.motifs(60, 1, progress=delete)
+
+
+def test_a_duration_takes_the_step_of_most_samples_wherever_they_were_added():
+    random = np.random.default_rng(0)
+
+    def walk(count, step):
+        return pd.Series(random.normal(size=count).cumsum(), pd.date_range("2024", periods=count, freq=step))
+
+    with tsindex.create(":memory:") as index:
+        index.add({number: walk(20, "2min") for number in range(100)} | {"long": walk(3000, "1min")})
+        assert len(index.discords("30min", 1).query.values) == 30

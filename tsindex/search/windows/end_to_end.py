@@ -1,6 +1,7 @@
 """All selected windows in one array, for the calls that compare windows with each other."""
 
 from collections import Counter
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,21 +13,21 @@ from tsindex.search.coverage import Coverage
 from tsindex.search.windows import runs
 from tsindex.search.windows.eligible import WindowFilter
 from tsindex.search.windows.selected import EligibleWindows, Scope, SelectedWindows
-from tsindex.segments.snapshot import Snapshot
+from tsindex.segments.snapshot import Snapshot, longest_of
 from tsindex.store import rows
 from tsindex.timeline.placement import GridSpec
 from tsindex.timeline.recording import Recording
 from tsindex.timeline.steps import grid_step
 from tsindex.validate import periods
 
-JUDGED_RECORDINGS = 64  # the first so many of a file choose the step
-JUDGED_SAMPLES = 4096
+JUDGED_SAMPLES = 4096  # the latest so many of a recording give its step
 
 
 def grid_steps(snapshot: Snapshot, where: Filter | None) -> Counter:
     """The steps that suit the selected recordings with clock times, each with its count of samples. Shards add up."""
     steps: Counter = Counter()
-    for row in rows.fetch(snapshot.connection, snapshot.keys(where)[0][:JUDGED_RECORDINGS].tolist()):
+    longest = longest_of(snapshot.select(where)) * snapshot.settings.channels
+    for row in chain.from_iterable(rows.scan(snapshot.connection, snapshot.keys(where)[0], longest)):
         recording = row.clock and Recording.of(row, snapshot.cache, snapshot.connection)
         if recording and recording.dtype.kind in "Mm" and recording.step is not None:
             samples = recording.stored(max(0, row.length - JUDGED_SAMPLES), row.length).in_order(recording)
