@@ -142,8 +142,7 @@ def test_a_wide_exclusion_zone_keeps_few_windows(index, monkeypatch):
     monkeypatch.setattr(tiles, "TILE_SAMPLES", 1 << 15)
     values = np.random.default_rng(0).normal(size=2_000_000).astype(np.float32)
     index.add(values)
-    for _ in range(2):  # the second query leaves the samples in the cache
-        index.find(values[:100])
+    index.find(values[100:200], exclusion=150_000)  # leaves the samples in the cache
     found = []
     assert peak_bytes(lambda: found.extend(index.find(values[:100], exclusion=150_000))) < values.nbytes
     monkeypatch.setattr(scan, "MIN_WIDE_SAMPLES", np.inf)

@@ -121,7 +121,7 @@ def compile() -> None:
 
     \b
     Example:
-      NUMBA_CACHE_DIR=/opt/kernels tsindex compile
+      tsindex compile
     """
     from tsindex.kernels.compiler import cache_folder
 

@@ -110,7 +110,7 @@ def discords(
     \b
     Example:
       tsindex discords plant.db --length 2h --plot discords.png
-      tsindex discords plant.db --length 120 --where id=pump-4 --against 'id!=pump-4'
+      tsindex discords plant.db --length 2h --where id=p4 --against 'id!=p4'
     """
     found = _ask("discords", location, compared, period, output, k=whole_number("-k", k, 1))
     output.draw(bool(found), found.plot)
