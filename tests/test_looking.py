@@ -247,7 +247,8 @@ def test_matches_show_their_similarity_in_every_form(db):
     assert_allclose(pd.read_csv(io.StringIO(succeed(f"{line} --format csv").out))["similarity"], expected)
 
 
-def test_a_table_shows_length_and_missing_where_they_say_something():
+def test_a_table_shows_length_and_missing_where_they_say_something(monkeypatch):
+    monkeypatch.setenv("COLUMNS", "120")
     with holding(Record("r", WALK, TIMES)) as index:
         matches = index.find(WALK[:30], k=2)
     assert "length" not in repr(matches)
