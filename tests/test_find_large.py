@@ -187,3 +187,11 @@ def test_real_recordings_with_six_channels(data):
     query = other[8000:8128]
     truth = {id: reference.profile(values, query) for id, values in enumerate(stored)}
     reference.assert_greedy(holding(stored).find(query), truth, 10, 127)
+
+
+@pytest.mark.parametrize(("samples", "channels", "length"), [(6000, 400, 1500), (12_000, 100, 4000)])
+def test_a_long_query_over_many_channels_measures_few_windows(samples, channels, length):
+    random = np.random.default_rng(0)
+    with tsindex.create(":memory:") as index:
+        index.add(tsindex.Record(0, random.normal(size=(samples, channels)).cumsum(axis=0)))
+        assert index.find(random.normal(size=(length, channels)).cumsum(axis=0)).stats["reranked"] < 100

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 SEED_WINDOWS = 64  # a seed is the best of so many
 NEAR_TIE = 1e-6  # of the distance to an uncorrelated window
 PASS_COST = 6  # a further pass over a tile costs about as much as comparing so many values for each of its samples
-CANDIDATE_COST = 128  # and a candidate costs at least so many on its way through the greedy pick
+CANDIDATE_COST = 128  # a candidate costs at least so many values on its way through the greedy pick
 
 
 class EuclideanScanner(NumericScanner):
@@ -27,7 +27,9 @@ class EuclideanScanner(NumericScanner):
         suited = {
             row: scanner
             for row, scanner in enumerate(scanners)
-            if scanner.length <= mass32.MAX_LENGTH and not scanner.bounds_are_exact
+            if scanner.length <= mass32.MAX_LENGTH
+            and scanner.query.size <= mass32.MAX_VALUES
+            and not scanner.bounds_are_exact
         }
         return mass32.Mass32(suited, k, spacings, overlap) if suited else None
 
@@ -58,7 +60,11 @@ class EuclideanScanner(NumericScanner):
     ) -> Bounds:
         """The float32 bounds of some windows, or tighter ones if they leave too many undecided."""
         most = PASS_COST * tile.size / max(self.length, CANDIDATE_COST)
-        if len(offsets) <= most or np.count_nonzero(upper >= threshold) <= most:
+        if len(offsets) <= most:
+            return offsets, lower
+        # The greedy pick measures every window whose bounds overlap those of a match, such as the tile's best.
+        near_best = np.count_nonzero(lower <= upper.min())
+        if max(np.count_nonzero(upper >= threshold), near_best) <= most:
             return offsets, lower
         offsets = offsets.copy()
         if exact := self._of_repeats(tile, offsets, threshold):

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from tsindex.search.windows.euclidean import EuclideanScanner
 
 MAX_LENGTH = 1 << 14  # a longer window differs so little from its neighbours that float32 confuses them
+MAX_VALUES = 1 << 19  # and so does a window with more values over all its channels
 MIN_SIZE = 128  # of an FFT
 MAX_QUERIES = 16  # in one call of the kernel, each of which may list every window of the tile
 MAX_HEAP = 4096  # with a larger k the kernel keeps no threshold of its own
