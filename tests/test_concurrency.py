@@ -18,6 +18,7 @@ from transactions import reading, writing
 
 import tsindex
 from tsindex.search import nearest, query
+from tsindex.segments.reader import Commit
 from tsindex.store import file_pool, parts
 
 ROWS = np.random.default_rng(0).normal(size=(3000, LENGTH))
@@ -311,3 +312,21 @@ def test_beside_scikit_learn_in_one_process():
     """
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, timeout=5 * PATIENCE)
     assert done.stdout.split() == ["[7]"] * 2, done.stderr
+
+
+def test_threads_that_load_a_commit_at_once_get_the_same_segments(tmp_path, monkeypatch):
+    with tsindex.create(tmp_path / "a.db") as index:
+        index.add(np.random.default_rng(0).normal(size=(300, 16)))
+        index.add(np.arange(16))  # the tail
+    live_rows, overtaking = Commit.live_rows, []
+
+    def overtaken(commit, connection, info):
+        """Another call loads the whole commit while this one is in the middle."""
+        monkeypatch.undo()
+        overtaking.extend(commit.selections(connection))
+        return live_rows(commit, connection, info)
+
+    with tsindex.open(tmp_path / "a.db") as index:
+        monkeypatch.setattr(Commit, "live_rows", overtaken)
+        selections = index._backend.read(None, lambda snapshot: snapshot.select())
+    assert len(selections) == 2 and [each.segment for each in selections] == [each.segment for each in overtaking]

@@ -25,7 +25,8 @@ class Commit:
         self.manifest = meta.read_manifest(connection, documents)
         self.is_resident = False  # whether a search has found all of its rows in memory
         self.live: dict[int, Selection] = {}  # by segment number, as far as they are loaded
-        self._selections: list[Selection] | None = None
+        # Threads may load the selections at once. All use the first list, since caches know a segment by its identity.
+        self._selections: list[list[Selection]] = []
 
     def live_rows(self, connection: Connection, info: SegmentInfo) -> Selection:
         known = self.live.get(info.number)
@@ -36,19 +37,19 @@ class Commit:
 
     def selections(self, connection: Connection) -> list[Selection]:
         """The live rows of every segment, and the tail as one more."""
-        if self._selections is None:
+        if not self._selections:
             selections = [self.live_rows(connection, info) for info in self.manifest.segments]
             if tail := self.manifest.tail:
                 keys, lengths = np.array(tail, np.int64).T.copy()
                 selections.append(Selection(Segment(SegmentInfo(-1, len(tail), 0, 0, []), keys, lengths), None))
-            self._selections = selections
-        return self._selections
+            self._selections.append(selections)
+        return self._selections[0]
 
     def below(self, connection: Connection, key_limit: int) -> "Commit":
         """This commit without the rows from `key_limit` on."""
         restricted = Commit(connection, self.documents)
         selections = [each.where(each.segment.keys < key_limit) for each in self.selections(connection)]
-        restricted._selections = [selection for selection in selections if selection.count]
+        restricted._selections.append([selection for selection in selections if selection.count])
         restricted.meta = replace(self.meta, count=sum(each.count for each in selections), next_key=key_limit)
         return restricted
 
