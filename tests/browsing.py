@@ -1,6 +1,8 @@
 """A server on a thread, and a headless Chromium to use its page. The tests and the benchmark share these."""
 
 import shutil
+import threading
+import time
 from contextlib import contextmanager
 from urllib.parse import parse_qsl
 
@@ -14,6 +16,22 @@ def serving(index):
     with Server(index) as server:
         server.is_warm.wait()
         yield server
+
+
+def stall_discords(index, monkeypatch):
+    """Make `discords` report progress until it is cancelled. Returns an Event that is set when it ends."""
+    ended = threading.Event()
+
+    def endless(*, progress, **options):
+        try:
+            for _ in range(3000):
+                progress(0.25, "joining")
+                time.sleep(0.01)
+        finally:
+            ended.set()
+
+    monkeypatch.setattr(index, "discords", endless)
+    return ended
 
 
 @contextmanager

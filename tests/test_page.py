@@ -1,8 +1,6 @@
 """The page in a headless Chromium. Every test fails on a console error, or on a request to anywhere but its server."""
 
 import csv
-import threading
-import time
 from contextlib import ExitStack
 
 import browsing
@@ -259,17 +257,7 @@ def test_motifs_and_discords_take_one_click_and_can_be_cancelled(visit, pumps, m
     assert cards(page) == [("pump-4", f"{match.distance:.4g}") for match in pumps.discords("2h", where=where)]
     assert page.locator("#marks .match").count() == 10
 
-    ended = threading.Event()
-
-    def endless(*, progress, **options):
-        try:
-            for _ in range(3000):
-                progress(0.25, "joining")
-                time.sleep(0.01)
-        finally:
-            ended.set()
-
-    monkeypatch.setattr(pumps, "discords", endless)
+    ended = browsing.stall_discords(pumps, monkeypatch)
     page.get_by_label("Matches", exact=True).fill("3")
     page.keyboard.press("Enter")
     expect(page.locator("#progress progress")).to_have_attribute("value", "0.25")

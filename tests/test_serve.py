@@ -9,7 +9,6 @@ import signal
 import socket
 import subprocess
 import sys
-import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -19,7 +18,7 @@ import httpx
 import numpy as np
 import pandas as pd
 import pytest
-from browsing import serving
+from browsing import serving, stall_discords
 from commandline import answer, refusal, succeed
 from hypothesis import given
 from hypothesis import strategies as st
@@ -297,17 +296,7 @@ def test_motifs_and_discords_answer_as_the_index_does(client, index):
 
 
 def test_a_long_call_reports_progress_and_ends_when_its_client_leaves(client, index, monkeypatch):
-    ended = threading.Event()
-
-    def endless(*, progress, **options):
-        try:
-            for _ in range(3000):
-                progress(0.25, "joining")
-                time.sleep(0.01)
-        finally:
-            ended.set()
-
-    monkeypatch.setattr(index, "discords", endless)
+    ended = stall_discords(index, monkeypatch)
     with ThreadPoolExecutor() as pool:
         asking = pool.submit(client.post, "discords", json={"length": 50, "job": "j"}, timeout=1.5)
         while not (progress := ok(client.get("progress?job=j"))) and not asking.done():

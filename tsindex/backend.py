@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, cast
 import numpy as np
 
 from tsindex.errors import InputError
-from tsindex.filters import Filter, describe_unknown, unknown_fields_error
+from tsindex.filters import Filter, unknown_fields_error
 from tsindex.records import Id
 from tsindex.segments.reader import Reader
 from tsindex.segments.snapshot import Snapshot
@@ -165,10 +165,6 @@ def index_files(index_path: str) -> Callable[[str], bool]:
     return is_index_file
 
 
-def nothing_changed_error(unknown: frozenset[str]) -> InputError:
-    return InputError(f"{describe_unknown(unknown)}, so nothing was changed; check the spelling in the filter")
-
-
 class _NeedsFile(Exception):
     pass
 
@@ -308,7 +304,7 @@ class LocalBackend(Backend):
     def change(self, method: str, ids: list[Id] | None, where: Filter | None, argument: Any) -> int:
         def change(writer: "Writer") -> int:
             if writer.snapshot and (unknown := writer.snapshot.unknown_fields(where)):
-                raise nothing_changed_error(unknown)
+                raise unknown_fields_error(unknown, "changed")
             return getattr(writer, method)(ids, where, argument)
 
         return self.write(change)

@@ -91,8 +91,8 @@ def describe_unknown(fields: Iterable[str]) -> str:
     return f"no sequence has the key {' or '.join(map(shown, sorted(fields)))} in its metadata"
 
 
-def unknown_fields_error(fields: Iterable[str]) -> InputError:
-    return InputError(f"{describe_unknown(fields)}, so nothing was deleted; check the spelling in the filter")
+def unknown_fields_error(fields: Iterable[str], done: str = "deleted") -> InputError:
+    return InputError(f"{describe_unknown(fields)}, so nothing was {done}; check the spelling in the filter")
 
 
 def _condition(field: str, operator: str, operand: Any) -> Condition:

@@ -13,7 +13,7 @@ from tsindex.search import query
 from tsindex.search.answers import Answers
 from tsindex.search.query import ResultLimit
 from tsindex.segments.snapshot import Snapshot, longest_of
-from tsindex.store import chunks, ranges, rows
+from tsindex.store import chunks, ranges
 from tsindex.validate.queries import each_query
 
 if TYPE_CHECKING:
@@ -51,8 +51,7 @@ def merge_ids(results: list[KeyedIds]) -> KeyedIds:
 
 def deletions(snapshot: Snapshot, ids: list[Id] | None, where: Filter | None) -> tuple[frozenset[str], KeyedIds]:
     """The filter's keys that no sequence has, and what a delete would remove."""
-    longest = longest_of(snapshot.select()) * snapshot.settings.channels
-    batches = rows.scan(snapshot.connection, snapshot.keys_among(ids, where), longest)
+    batches = snapshot.rows_among(ids, where)
     return snapshot.unknown_fields(where), [(row.key, row.id) for batch in batches for row in batch]
 
 
@@ -143,7 +142,7 @@ def grid_queries(
 
 
 def merge_gridded(results: list[list["GriddedQuery"]]) -> list["GriddedQuery"]:
-    return [min(gridded, key=lambda proposal: proposal[:2]) for gridded in zip(*results, strict=True)]
+    return [min(by_shard, key=lambda each: each[:2]) for by_shard in zip(*results, strict=True)]
 
 
 def find(

@@ -1,6 +1,5 @@
 """`motifs`, `discords` and `profile`."""
 
-import math
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -8,11 +7,22 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from tsindex.cli.console import compiling, progress, say
 from tsindex.cli.indexes import check_target, opened
-from tsindex.cli.options import WINDOWS, Channels, Format, IndexLocation, OutputFormat, Where, listed, option
-from tsindex.cli.output import bold, width, write_csv, write_json, write_lines
+from tsindex.cli.options import (
+    WINDOWS,
+    Channels,
+    Format,
+    IndexLocation,
+    MaxGap,
+    MaxMissing,
+    Normalize,
+    OutputFormat,
+    Where,
+    listed,
+    option,
+)
+from tsindex.cli.output import bold, finite_or_none, match_as_json, width, write_csv, write_json, write_lines
 from tsindex.cli.period import Period
 from tsindex.errors import whole_number
-from tsindex.matches import Match
 from tsindex.output import discovery, spreadsheet, tables
 from tsindex.output.text import counted, number, printable
 from tsindex.plot import picture_format
@@ -32,20 +42,13 @@ class Compared:
         list[str] | None, option("Neighbours come only from sequences that pass this. Repeatable.", "TEST")
     ] = None
     channels: Channels = None
-    normalize: Annotated[
-        bool | None,
-        option("Compare shapes, or values. Default: as the index does.", None, "--normalize/--no-normalize"),
-    ] = None
+    normalize: Normalize = None
     min_std: Annotated[
         float | None,
         option("Leave out windows that vary less. Default: a tenth of the 95th percentile.", "X", group=WINDOWS),
     ] = None
-    max_missing: Annotated[
-        float, option("The share of a window that may be missing. Default: 0.1.", "X", group=WINDOWS)
-    ] = 0.1
-    max_gap: Annotated[
-        str | None, option("Span the steps in time up to this, such as 5min, and no longer one.", "SPAN", group=WINDOWS)
-    ] = None
+    max_missing: MaxMissing = 0.1
+    max_gap: MaxGap = None
 
     def keywords(self) -> dict[str, Any]:
         filters = {"where": conditions.parse(self.where), "against": conditions.parse(self.against)}
@@ -83,14 +86,6 @@ def _ask(call: str, location: IndexLocation, compared: Compared, period: Period,
         return getattr(index, call)(**asked, progress=report)
 
 
-def _finite(value: Any) -> Any:
-    return None if isinstance(value, float) and not math.isfinite(value) else value
-
-
-def _as_json(match: Match) -> dict[str, Any]:
-    return {name: _finite(value) for name, value in spreadsheet.fields_of(match).items()} | {"meta": match.meta}
-
-
 def write_motif_tables(found: "Motifs", every: bool = False) -> None:
     for rank, motif in enumerate(found, 1):
         count = len(motif.matches) if every else discovery.MATCHES_SHOWN
@@ -115,7 +110,7 @@ def discords(
     found = _ask("discords", location, compared, period, output, k=whole_number("-k", k, 1))
     output.draw(bool(found), found.plot)
     if output.format == Format.json:
-        write_json({"rank": rank} | _as_json(match) for rank, match in enumerate(found, 1))
+        write_json({"rank": rank} | match_as_json(match) for rank, match in enumerate(found, 1))
     elif output.format == Format.csv:
         write_csv(*spreadsheet.match_table(["rank"], [((rank,), match) for rank, match in enumerate(found, 1)], True))
     elif found:
@@ -146,8 +141,8 @@ def motifs(
     output.draw(bool(found), found.plot)
     if output.format == Format.json:
         write_json(
-            {"motif": rank, "distance": _finite(motif.distance), "radius": _finite(motif.radius)}
-            | {"pair": list(map(_as_json, motif.pair)), "matches": list(map(_as_json, motif.matches))}
+            {"motif": rank, "distance": finite_or_none(motif.distance), "radius": finite_or_none(motif.radius)}
+            | {"pair": list(map(match_as_json, motif.pair)), "matches": list(map(match_as_json, motif.matches))}
             for rank, motif in enumerate(found, 1)
         )
     elif output.format == Format.csv:
@@ -176,7 +171,7 @@ def profile(location: IndexLocation, compared: Compared, period: Period, output:
     output.draw(has_answer, plot)
     rows = found.itertuples(index=False, name=None)
     if output.format == Format.json:
-        write_json(dict(zip(names, map(_finite, row), strict=True)) for row in rows)
+        write_json(dict(zip(names, map(finite_or_none, row), strict=True)) for row in rows)
     elif output.format == Format.csv:
         write_csv(names, rows)
     elif has_answer:

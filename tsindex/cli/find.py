@@ -8,7 +8,7 @@ import typer
 
 from tsindex.cli.console import progress
 from tsindex.cli.indexes import opened, running_kernels
-from tsindex.cli.options import WINDOWS, Files, IndexLocation, MetricOptions, option
+from tsindex.cli.options import WINDOWS, Files, IndexLocation, MaxGap, MaxMissing, MetricOptions, Normalize, option
 from tsindex.cli.output import Answers
 from tsindex.cli.period import Period
 from tsindex.cli.queries import Source, gather
@@ -43,21 +43,14 @@ class Windows:
         str | None, option("Only windows that vary as in 0.5,2 times the query.", "A,B", group=WINDOWS)
     ] = None
     min_std: Annotated[float, option("Leave out windows whose standard deviation is lower.", "X", group=WINDOWS)] = 0
-    max_missing: Annotated[
-        float, option("The share of a window that may be missing. Default: 0.1.", "X", group=WINDOWS)
-    ] = 0.1
-    max_gap: Annotated[
-        str | None, option("Span the steps in time up to this, such as 5min, and no longer one.", "SPAN", group=WINDOWS)
-    ] = None
+    max_missing: MaxMissing = 0.1
+    max_gap: MaxGap = None
     exclusion: Annotated[
         int | None,
         option("Drop windows within N offsets of a better one. Default: those that overlap it.", "N", group=WINDOWS),
     ] = None
     min_similarity: Annotated[float | None, option("Leave out matches that correlate less.", "X")] = None
-    normalize: Annotated[
-        bool | None,
-        option("Compare shapes, or values. Default: as the index does.", None, "--normalize/--no-normalize"),
-    ] = None
+    normalize: Normalize = None
 
     def keywords(self) -> dict[str, Any]:
         pairs = {"stretch": _pair(self.stretch, "--stretch"), "amplitude": _pair(self.amplitude, "--amplitude")}

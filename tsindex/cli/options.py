@@ -46,6 +46,14 @@ Where = Annotated[
 Meta = Annotated[list[str] | None, option("Metadata for each sequence. Repeatable.", "KEY=VALUE")]
 Sampling = Annotated[str | None, option("regular, calendar or changes; auto infers it.", "KIND")]
 Channels = Annotated[list[str] | None, option("Use these channels alone.", "NAMES")]
+MaxMissing = Annotated[float, option("The share of a window that may be missing. Default: 0.1.", "X", group=WINDOWS)]
+MaxGap = Annotated[
+    str | None, option("Span the steps in time up to this, such as 5min, and no longer one.", "SPAN", group=WINDOWS)
+]
+Normalize = Annotated[
+    bool | None,
+    option("Compare shapes, or values. Default: as the index does.", None, "--normalize/--no-normalize"),
+]
 
 
 @dataclass

@@ -66,8 +66,14 @@ def write_csv(heading: list[str], rows: Iterable[Iterable[Any]]) -> None:
     spreadsheet.write(sys.stdout, heading, rows, terminal)
 
 
-def _fields(name: Id | None, rank: int, match: Match) -> dict[str, Any]:
-    return {"query": name, "rank": rank} | spreadsheet.fields_of(match)
+def finite_or_none(value: Any) -> Any:
+    """JSON has no infinity and no NaN."""
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def match_as_json(match: Match) -> dict[str, Any]:
+    fields = {name: finite_or_none(value) for name, value in spreadsheet.fields_of(match).items()}
+    return fields | {"meta": match.meta}
 
 
 def _write_tables(answers: Answers, align: bool) -> None:
@@ -91,11 +97,9 @@ def write_answers(
         _write_tables(answers, align)
     elif format == Format.json:
         write_json(
-            _fields(name, rank, match)
-            | {"meta": match.meta}
+            {"query": name, "rank": rank}
+            | match_as_json(match)
             | ({"around": around(match)} if around else {})
-            | ({} if math.isfinite(match.distance) else {"distance": None})
-            | ({} if math.isfinite(match.amplitude or 0) else {"amplitude": None})
             | ({"alignment": matches.alignment(rank).pairs.tolist()} if align and rank <= len(matches.excerpts) else {})
             for name, matches, rank, match in ranked
         )

@@ -8,7 +8,7 @@ from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 from tsindex import operations
-from tsindex.backend import Backend, NewData, OpenOptions, Result, index_files, nothing_changed_error
+from tsindex.backend import Backend, NewData, OpenOptions, Result, index_files
 from tsindex.cluster import reads
 from tsindex.cluster.folder import Folder
 from tsindex.cluster.workers import Workers, client_at, task
@@ -122,7 +122,7 @@ class ShardedBackend(Backend):
     def change(self, method: str, ids: list[Id] | None, where: Filter | None, argument: Any) -> int:
         def change(writer: "ClusterWriter") -> int:
             if where is not None and (unknown := self.read(_in_all, operations.unknown_fields, where)):
-                raise nothing_changed_error(unknown)
+                raise unknown_fields_error(unknown, "changed")
             return writer.change(method, ids, where, argument)
 
         return self._write(change)

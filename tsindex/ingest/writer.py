@@ -15,7 +15,7 @@ from tsindex.ingest.files import Appending
 from tsindex.kernels import threads
 from tsindex.records import Id
 from tsindex.segments import derived
-from tsindex.segments.snapshot import Snapshot, longest_of
+from tsindex.segments.snapshot import Snapshot
 from tsindex.segments.writer import SegmentWriter
 from tsindex.settings import Settings
 from tsindex.store import chunks, codec, integrity, meta, rows, sources
@@ -179,8 +179,7 @@ class Writer:
 
     def _selected(self, ids: list[Id] | None, where: Filter | None) -> Iterator[list[rows.Row]]:
         assert self.snapshot
-        longest = longest_of(self.snapshot.select()) * self.meta.settings.channels
-        return rows.scan(self.connection, self.snapshot.keys_among(ids, where), longest, derived=True)
+        return self.snapshot.rows_among(ids, where, derived=True)
 
     def trim(self, ids: list[Id] | None, where: Filter | None, before: Any) -> int:
         return sum(recordings.trim(self, batch, before, ids is not None) for batch in self._selected(ids, where))

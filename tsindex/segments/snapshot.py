@@ -144,6 +144,11 @@ class Snapshot:
         keys = np.array(sorted(key for key in found if key < self.commit.meta.next_key), np.int64)
         return keys if where is None else np.intersect1d(keys, self.keys(where)[0])
 
+    def rows_among(self, ids: list[Id] | None, where: Filter | None, derived: bool = False) -> Iterator[list[Row]]:
+        """The rows of `keys_among`, in batches."""
+        longest = longest_of(self.select()) * self.settings.channels
+        return rows.scan(self.connection, self.keys_among(ids, where), longest, derived)
+
     def row(self, id: Id, derived: bool = False) -> Row:
         """The row of a user's id. `derived` also reads its word and its point."""
         keys = self.keys_among([id], None).tolist()

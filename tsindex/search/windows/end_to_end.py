@@ -13,7 +13,7 @@ from tsindex.search.coverage import Coverage
 from tsindex.search.windows import runs
 from tsindex.search.windows.eligible import WindowFilter
 from tsindex.search.windows.selected import EligibleWindows, Scope, SelectedWindows
-from tsindex.segments.snapshot import Snapshot, longest_of
+from tsindex.segments.snapshot import Snapshot
 from tsindex.store import rows
 from tsindex.timeline.placement import GridSpec
 from tsindex.timeline.recording import Recording
@@ -26,8 +26,7 @@ JUDGED_SAMPLES = 4096  # the latest so many of a recording give its step
 def grid_steps(snapshot: Snapshot, where: Filter | None) -> Counter:
     """The steps that suit the selected recordings with clock times, each with its count of samples. Shards add up."""
     steps: Counter = Counter()
-    longest = longest_of(snapshot.select(where)) * snapshot.settings.channels
-    for row in chain.from_iterable(rows.scan(snapshot.connection, snapshot.keys(where)[0], longest)):
+    for row in chain.from_iterable(rows.scan(snapshot.connection, *snapshot.keys(where))):
         recording = row.clock and Recording.of(row, snapshot.cache, snapshot.connection)
         if recording and recording.dtype.kind in "Mm" and recording.step is not None:
             samples = recording.stored(max(0, row.length - JUDGED_SAMPLES), row.length).in_order(recording)
