@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tsindex.kernels.compiler import inner_kernel, kernel
+from tsindex.kernels.compiler import inlined_kernel, inner_kernel, kernel
 
 # A row that may be among a query's matches. `bound` is a lower bound on its distance, and with `exact` the distance.
 CANDIDATE = np.dtype([("bound", "f8"), ("key", "i8"), ("query", "i4"), ("exact", "?")], align=True)
@@ -22,28 +22,33 @@ class TopK(NamedTuple):
     thresholds: np.ndarray  # (queries,) float64: no match is farther
 
 
-@inner_kernel
+@inlined_kernel
+def _is_before(bound: float, key: int, other_bound: float, other_key: int) -> bool:
+    """Without a branch, which the processor would mispredict at every second level of the heap."""
+    return (bound < other_bound) | ((bound == other_bound) & (key < other_key))
+
+
+@inlined_kernel
 def offer(top: TopK, query: int, upper: float, key: int) -> bool:
     """Note a row whose distance is at most `upper`, and tell whether it is among the k best so far.
 
     No row may be offered twice. A scan whose bounds never tie with distances gives the key 0.
     """
-    bounds, keys, k = top.upper_bounds, top.keys, top.upper_bounds.shape[1]
-    if k == 0 or not (upper, key) < (bounds[query, 0], keys[query, 0]):
+    bounds, keys, k = top.upper_bounds, top.keys, np.uint64(top.upper_bounds.shape[1])
+    row, node, one = np.uint64(query), np.uint64(0), np.uint64(1)
+    if k == 0 or not _is_before(upper, key, bounds[row, node], keys[row, node]):
         return False
-    node = 0
-    while 2 * node + 1 < k:
-        child = 2 * node + 1
-        other = min(child + 1, k - 1)
-        if (bounds[query, other], keys[query, other]) > (bounds[query, child], keys[query, child]):
-            child = other
-        if (bounds[query, child], keys[query, child]) <= (upper, key):
+    while node + node + one < k:
+        child = node + node + one
+        other = min(child + one, k - one)
+        child += np.uint64(_is_before(bounds[row, child], keys[row, child], bounds[row, other], keys[row, other]))
+        if not _is_before(upper, key, bounds[row, child], keys[row, child]):
             break
-        bounds[query, node], keys[query, node] = bounds[query, child], keys[query, child]
+        bounds[row, node], keys[row, node] = bounds[row, child], keys[row, child]
         node = child
-    bounds[query, node], keys[query, node] = upper, key
-    if bounds[query, 0] < top.thresholds[query]:
-        top.thresholds[query] = bounds[query, 0]
+    bounds[row, node], keys[row, node] = upper, key
+    if bounds[row, 0] < top.thresholds[row]:
+        top.thresholds[row] = bounds[row, 0]
     return True
 
 

@@ -50,6 +50,13 @@ def _shell_sort(found: np.ndarray, start: int, stop: int) -> None:
             set_candidate(found, hole, query, key, bound, exact)
 
 
+@inner_kernel
+def _has_exact(found: np.ndarray, start: int, stop: int) -> bool:
+    while start < stop and not found[start].exact:
+        start += 1
+    return start < stop
+
+
 @kernel
 def choose_next(
     found: np.ndarray, ranges: np.ndarray, k: int, max_distance: float, max_count: int, size: int
@@ -60,8 +67,11 @@ def choose_next(
     """
     count = 0
     for query in range(len(ranges)):
-        start = ranges[query, START]
-        _shell_sort(found, start, ranges[query, STOP])
+        start, stop = ranges[query, START], ranges[query, STOP]
+        if stop - start <= min(size, max_count) and not _has_exact(found, start, stop):
+            count += stop - start  # all are chosen, so their order does not matter yet
+            continue
+        _shell_sort(found, start, stop)
         stop, exact = start, 0
         while stop < min(ranges[query, STOP], start + max_count) and exact < k and found[stop].bound <= max_distance:
             exact += found[stop].exact

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from functools import partial
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -16,7 +17,7 @@ from tsindex.records import unmistakable
 from tsindex.search import nearest, query, rows
 from tsindex.search.candidates import Candidates
 from tsindex.search.metrics.base import Context, Metric
-from tsindex.search.nearest import QueryGroup
+from tsindex.search.nearest import Batch, Batching, QueryGroup
 from tsindex.search.query import ResultLimit
 from tsindex.search.rerank import rerank
 from tsindex.segments.segment import Selection
@@ -27,8 +28,6 @@ from tsindex.validate.axes import check_axes, oriented_stack
 from tsindex.validate.queries import each_query
 
 TILE_QUERIES, TILE_ROWS = 64, 512  # of one task of `distances`, whose rows then stay in the processor's cache
-
-Batch = tuple[Any, Context, np.ndarray]  # the rows of the answer that some queries fill, and their prepared values
 
 
 class Request(NamedTuple):
@@ -87,19 +86,20 @@ class _Queries:
             self.groups = nearest.grouped(query.parse_many(items, metric, settings))
         self.count = self.selected if given is None else sum(len(group.numbers) for group in self.groups)
 
-    def batches(self, k: int) -> Iterator[Batch]:
+    def batching(self, k: int) -> Batching:
+        return Batching(self.metric, self.snapshot, self.selections, self.count, k)
+
+    def batches(self, batching: Batching, k: int) -> Iterator[Batch]:
+        """Their numbers are the rows of the answer that they fill."""
         if not self.selected:
             return
-        for group in self.groups:
-            context = Context(self.snapshot, group.channels)
-            for numbers, prepared in nearest.batches(self.metric, context, group, k):
-                yield np.asarray(numbers), context, prepared
+        yield from batching.of_groups(self.groups)
         if self.own_keys is not None:
             context = Context(self.snapshot, tuple(range(self.snapshot.settings.channels)))
             source = _source(self.metric, context, self.selected * k)
             for keys, indexes, values in chain.from_iterable(map(source.stacks, self.selections)):
-                for span in threads.spans(len(keys), nearest.batch_size(k, values.size // len(values))):
-                    yield self.own_keys.searchsorted(keys[span]), context, values[indexes[span]]
+                for span in batching.spans(len(keys), values.size // len(values)):
+                    yield Batch(self.own_keys.searchsorted(keys[span]), context, partial(values.take, indexes[span], 0))
 
 
 def _is_plain_stack(given: Any) -> bool:
@@ -127,7 +127,10 @@ def kneighbors(snapshot: Snapshot, request: Request, k: int) -> Neighbors:
     check_size(queries.count, k)
     distances = np.empty((queries.count, k))
     keys, ids = np.empty(distances.shape, np.int64), np.empty(distances.shape, np.int64)
-    for numbers, context, prepared in queries.batches(k):
+    other_ids = []  # of the batches that have one which int64 cannot hold
+
+    def answer(batch: Batch) -> None:
+        numbers, context, prepared = np.asarray(batch.numbers), batch.context, batch.prepare()
         candidates = Candidates(len(prepared), k if k < queries.selected else 0, math.inf)
         nearest.scan(metric, context, queries.selections, prepared, candidates)
         source = _source(metric, context, distances.size)
@@ -135,7 +138,15 @@ def kneighbors(snapshot: Snapshot, request: Request, k: int) -> Neighbors:
         best = ranges[:, START, None] + np.arange(k)
         distances[numbers], keys[numbers] = matches["bound"][best], matches["key"][best]
         found = source.ids(keys[numbers])
-        ids = ids.astype(np.result_type(ids, found), copy=False)
+        if found.dtype == object:
+            other_ids.append((numbers, found))
+        else:
+            ids[numbers] = found
+
+    batching = queries.batching(k)
+    batching.run(answer, queries.batches(batching, k))
+    ids = ids.astype(object) if other_ids else ids
+    for numbers, found in other_ids:
         ids[numbers] = found
     neighbors = Neighbors(distances, keys, ids, snapshot.unknown_fields(request.where))
     return neighbors if queries.own_keys is None else neighbors.without(queries.own_keys)
@@ -152,10 +163,11 @@ def distances(snapshot: Snapshot, request: Request) -> Distances:
     queries = _Queries(snapshot, request)
     check_size(queries.count, queries.selected)
     keys, matrix = snapshot.keys(request.where)[0], np.empty((queries.count, queries.selected))
-    by_context: dict[Context, list[Batch]] = {}
-    for batch in queries.batches(1):
-        nearest.check_comparable(queries.metric, batch[1], queries.selections, batch[2])
-        by_context.setdefault(batch[1], []).append(batch)
+    by_context: dict[Context, list[tuple[np.ndarray, np.ndarray]]] = {}
+    for numbers, context, prepare in queries.batches(queries.batching(1), 1):
+        prepared = prepare()
+        nearest.check_comparable(queries.metric, context, queries.selections, prepared)
+        by_context.setdefault(context, []).append((np.asarray(numbers), prepared))
     for context, batches in by_context.items():
         _fill(matrix, keys, queries.metric, context, queries.selections, batches)
     return Distances(matrix, keys, snapshot.unknown_fields(request.where))
@@ -167,12 +179,12 @@ def _fill(
     metric: Metric,
     context: Context,
     selections: list[Selection],
-    batches: list[Batch],
+    batches: list[tuple[np.ndarray, np.ndarray]],
 ) -> None:
-    """Set the distances of some queries, in one pass over the stored rows."""
+    """Set the distances of some queries, given as numbers and prepared values, in one pass over the stored rows."""
     query_tiles = [
         (numbers[span], prepared[span])
-        for numbers, _, prepared in batches
+        for numbers, prepared in batches
         for span in threads.spans(len(numbers), TILE_QUERIES)
     ]
 

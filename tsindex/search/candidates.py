@@ -66,12 +66,6 @@ class Candidates:
     def count_stage(self, stage: str, counts: np.ndarray) -> None:
         self.stages[stage] = self.stages[stage] + counts if stage in self.stages else counts
 
-    def of_queries(self, span: slice) -> "Candidates":
-        """For a scan of some of the queries, which numbers them from 0 and lowers these thresholds."""
-        some = Candidates(0, self.k, math.inf, self.max_count)
-        some.thresholds = some.heaps.thresholds = self.thresholds[span]
-        return some
-
     def all(self) -> np.ndarray:
         if len(self.batches) == 1:
             return self.batches[0]

@@ -1,6 +1,8 @@
 """`search`: the steps that every metric shares, from the filter through the metric's scan to the exact re-rank."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,8 +22,10 @@ from tsindex.settings import RESAMPLING
 from tsindex.store import chunks, codec, rows
 
 BATCH_PER_THREAD = 256  # queries that are scanned together
-MAX_BATCH_MATCHES = 1 << 22  # and the most matches between them
-MAX_BATCH_VALUES = 1 << 24  # and the most values in them
+MIN_BATCH = 16  # a thread with fewer queries of its own would spend its time waiting for memory
+MAX_BATCH_MATCHES = 1 << 22  # the most matches of the batches that are scanned at one time
+MAX_BATCH_VALUES = 1 << 24  # and the most values in their queries
+BATCHES_AT_ONCE = 8  # for each thread, that are taken from an iterator before the first is run
 MAX_EXCERPT_VALUES = 1 << 20  # a longer match is not kept for showing
 
 
@@ -44,15 +48,45 @@ def grouped(queries: list[Query]) -> list[QueryGroup]:
     return list(groups.values())
 
 
-def batch_size(k: int, query_size: int) -> int:
-    return min(BATCH_PER_THREAD * threads.count(), MAX_BATCH_MATCHES // k, MAX_BATCH_VALUES // query_size)
+class Batch(NamedTuple):
+    """Queries that are scanned together."""
+
+    numbers: Sequence[int] | np.ndarray  # in the call
+    context: Context
+    prepare: Callable[[], np.ndarray]  # gives their values as `Metric.prepare` does
 
 
-def batches(metric: Metric, context: Context, group: QueryGroup, k: int) -> Iterator[tuple[Sequence[int], np.ndarray]]:
-    """The numbers of some queries, and their prepared values."""
-    size = (context.snapshot.settings.length or len(group.values[0])) * len(group.channels)
-    for span in threads.spans(len(group.numbers), batch_size(k, size)):
-        yield group.numbers[span], metric.prepare(context, group.values[span])
+class Batching:
+    """How the queries of a call are cut into batches, and the threads that take those."""
+
+    def __init__(self, metric: Metric, snapshot: Snapshot, selections: list[Selection], count: int, k: int) -> None:
+        self._metric, self._snapshot, self._k = metric, snapshot, k
+        self._size, self._workers = BATCH_PER_THREAD * threads.count(), 1
+        # Parts that do not fit the cache together are read again for each batch.
+        if count >= 2 * MIN_BATCH and len(list(snapshot.groups_within_budget(selections))) == 1:
+            values = snapshot.settings.channels * sum(each.count * each.length_range()[1] for each in selections)
+            self._workers = min(threads.count_for(metric.value_cost * values * count), count // MIN_BATCH)
+        if self._workers > 1:
+            rounds = -(-count // (BATCH_PER_THREAD * self._workers))
+            self._size = -(-count // (rounds * self._workers))
+
+    def spans(self, count: int, query_size: int) -> list[slice]:
+        most = min(MAX_BATCH_MATCHES // self._k, MAX_BATCH_VALUES // query_size) // self._workers
+        return threads.spans(count, min(self._size, most))
+
+    def of_groups(self, groups: list[QueryGroup]) -> Iterator[Batch]:
+        for numbers, channels, values in groups:
+            context = Context(self._snapshot, channels)
+            for span in self.spans(len(numbers), (self._snapshot.settings.length or len(values[0])) * len(channels)):
+                yield Batch(numbers[span], context, partial(self._metric.prepare, context, values[span]))
+
+    def run(self, work: Callable[[Batch], None], batches: Iterator[Batch]) -> None:
+        if self._workers == 1:
+            for batch in batches:
+                work(batch)
+            return
+        while some := list(islice(batches, BATCHES_AT_ONCE * self._workers)):
+            threads.run(work, some, (self._workers - 1) * threads.THREAD_COST)
 
 
 def check_comparable(metric: Metric, context: Context, selections: list[Selection], queries: np.ndarray) -> None:
@@ -82,19 +116,22 @@ def search(
     answers: list[Any] = [None] * len(queries)
     metric = queries[0].metric
     k = limit.k if limit.k and limit.k < selected else 0
-    for group in grouped(queries):
-        context = Context(snapshot, group.channels)
-        for numbers, prepared in batches(metric, context, group, k or selected):
-            candidates = Candidates(len(prepared), k, limit.max_distance, max_candidates)
-            scan(metric, context, selections, prepared, candidates)
-            source = of_small_index(metric, context) or FetchedRows(metric, context, len(prepared))
-            matches, ranges = rerank(metric, context, source, prepared, candidates, limit)
-            distances, keys = matches["bound"], matches["key"]
-            for query, (start, stop, measured) in enumerate(ranges.tolist()):
-                hits = _as_hits(snapshot, distances[start:stop].tolist(), source.labels(keys[start:stop]))
-                stages = {stage: min(selected, counts.item(query)) for stage, counts in candidates.stages.items()}
-                stages = {**stats, **stages, "reranked": max(measured, len(hits)), "returned": len(hits)}
-                answers[numbers[query]] = Matches(hits, queries[numbers[query]], stages, exact)
+
+    def answer(batch: Batch) -> None:
+        numbers, context, prepared = batch.numbers, batch.context, batch.prepare()
+        candidates = Candidates(len(prepared), k, limit.max_distance, max_candidates)
+        scan(metric, context, selections, prepared, candidates)
+        source = of_small_index(metric, context) or FetchedRows(metric, context, len(prepared))
+        matches, ranges = rerank(metric, context, source, prepared, candidates, limit)
+        distances, keys = matches["bound"], matches["key"]
+        for query, (start, stop, measured) in enumerate(ranges.tolist()):
+            hits = _as_hits(snapshot, distances[start:stop].tolist(), source.labels(keys[start:stop]))
+            stages = {stage: min(selected, counts.item(query)) for stage, counts in candidates.stages.items()}
+            stages = {**stats, **stages, "reranked": max(measured, len(hits)), "returned": len(hits)}
+            answers[numbers[query]] = Matches(hits, queries[numbers[query]], stages, exact)
+
+    batching = Batching(metric, snapshot, selections, len(queries), k or selected)
+    batching.run(answer, batching.of_groups(grouped(queries)))
     return answers
 
 

@@ -12,7 +12,6 @@ from tsindex.search.query import ResultLimit
 from tsindex.search.rows import RowSource
 
 SPARE_ROWS = 8  # measured beyond k in a lone query's first round, which mostly saves a second
-CANDIDATE_COST = 200  # nanoseconds to sort and measure one in memory
 _ALL = 1 << 62
 
 
@@ -29,19 +28,13 @@ def rerank(
     """Measure candidates, twice as many in each round, until no bound can beat a query's k-th match."""
     found, ranges = group_by_query(candidates.all(), candidates.thresholds)
     limits = limit.k or _ALL, limit.max_distance, min(candidates.max_count or _ALL, _ALL)
-
-    def settle(some_ranges: np.ndarray) -> None:
-        size = limits[0] + (SPARE_ROWS if len(ranges) == 1 else 0)
-        while (chosen := choose_next(found, some_ranges, *limits, size)).size:
-            threads.check_cancelled()
-            indexes = chosen[0]
-            found["bound"][indexes] = source.distances(metric, context, queries, chosen[1], chosen[2])
-            found["exact"][indexes] = True
-            size = min(2 * size, _ALL)
-
-    workers = threads.count_for(CANDIDATE_COST * len(found)) if source.is_resident and len(ranges) > 1 else 1
-    if workers > 1:
-        threads.run(settle, np.array_split(ranges, min(workers, len(ranges))))
-    else:
-        settle(ranges)
+    size = limits[0] + (SPARE_ROWS if len(ranges) == 1 else 0)
+    if source.is_resident and metric.value_cost:  # a distance then costs less than sorting for another round
+        size = _ALL
+    while (chosen := choose_next(found, ranges, *limits, size)).size:
+        threads.check_cancelled()
+        indexes = chosen[0]
+        found["bound"][indexes] = source.distances(metric, context, queries, chosen[1], chosen[2])
+        found["exact"][indexes] = True
+        size = min(2 * size, _ALL)
     return Ranking(found, ranges)

@@ -48,7 +48,7 @@ def id_array(ids: list[Id]) -> np.ndarray:
 
 
 class RowSource(ABC):
-    """Only a source that `is_resident` may be used from several threads."""
+    """Only a source that `is_resident` may serve several batches of queries."""
 
     is_resident = False
 
@@ -197,6 +197,11 @@ class ResidentRows(RowSource):
         joined = [np.concatenate(column) for column in zip(*columns, strict=True)]
         order = np.argsort(joined[0])
         self._keys, self._stack_of, self._index_of, self._ids, self._labels = (column[order] for column in joined)
+        self._first_key = int(self._keys[0]) if self._keys[-1] - self._keys[0] == len(self._keys) - 1 else None
+
+    def _at(self, keys: np.ndarray) -> np.ndarray:
+        """The indexes of some keys. Those of consecutive keys need no binary search."""
+        return self._keys.searchsorted(keys) if self._first_key is None else keys - self._first_key
 
     def stacks(self, selection: Selection) -> list[Stack]:
         return self._segments[selection.segment].selected_stacks(selection)
@@ -204,7 +209,7 @@ class ResidentRows(RowSource):
     def distances(
         self, metric: Metric, context: Context, queries: Any, query_of: np.ndarray, keys: np.ndarray
     ) -> np.ndarray:
-        at = self._keys.searchsorted(keys)
+        at = self._at(keys)
         if len(self._values) == 1:
             return metric.pair_distances(context, queries, self._values[0], query_of, self._index_of[at])
         distances = np.empty(len(keys))
@@ -214,10 +219,10 @@ class ResidentRows(RowSource):
         return distances
 
     def labels(self, keys: np.ndarray) -> list[Label]:
-        return self._labels[self._keys.searchsorted(keys)].tolist()
+        return self._labels[self._at(keys)].tolist()
 
     def ids(self, keys: np.ndarray) -> np.ndarray:
-        return self._ids[self._keys.searchsorted(keys)]
+        return self._ids[self._at(keys)]
 
 
 def _cache_key(metric: Metric, context: Context, with_labels: bool) -> tuple:

@@ -3,8 +3,9 @@
 import ctypes
 import os
 import sqlite3
+import threading
 import time
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, suppress
 from pathlib import PurePath
 from typing import Any
@@ -127,6 +128,7 @@ class Connection:
         self.closed = False
         self.revision: str | None = None  # the file's format, once it has been recognised as an index
         self.passed_checks: set[str] = set()  # slow checks that the file has passed, shared by its connections
+        self._read_lock = threading.RLock()  # the threads of one call may read at once, and share cached statements
         try:
             self.core: Any = engine.connect()
         except DRIVER_ERRORS as error:
@@ -173,19 +175,24 @@ class Connection:
         deadline = 0.0
         while True:
             try:
-                return self.driver.execute(sql, parameters).fetchall()
+                with self._read_lock:
+                    return self.driver.execute(sql, parameters).fetchall()
             except DRIVER_ERRORS as error:
                 deadline = deadline or time.monotonic() + self.timeout
                 if _code(error) not in _LOCKED or time.monotonic() >= deadline:
                     raise storage_error(error, self.path) from error
             back_off()  # waiting here, and not inside SQLite, lets Ctrl-C through
 
-    def row_groups(self, sql: str, *parameters: Any) -> Generator[list[Any], None, None]:
-        """The rows of a compiled statement inside a transaction, a few at a time, for a caller that may stop early."""
+    def leading_rows(self, is_enough: Callable[[list[Any]], bool], sql: str, *parameters: Any) -> list[Any]:
+        """The rows of a compiled statement inside a transaction, until `is_enough` holds for the latest few."""
+        found = []
         try:
-            with closing(self.driver.execute(sql, parameters)) as cursor:
+            with self._read_lock, closing(self.driver.execute(sql, parameters)) as cursor:
                 while group := cursor.fetchmany(ROWS_PER_GROUP):
-                    yield group
+                    found += group
+                    if is_enough(group):
+                        break
+            return found
         except DRIVER_ERRORS as error:
             raise storage_error(error, self.path) from error
 
@@ -243,6 +250,7 @@ class Connection:
         """In a forked child, never touch it again, even at exit: a rollback would undo the parent's work."""
         ctypes.pythonapi.Py_IncRef(ctypes.py_object((self.core, self.driver)))
         self.core = self.driver = _Abandoned(self.path)
+        self._read_lock = threading.RLock()
         self.closed = True
 
     def damaged(self, what: str, derived: bool = False) -> Damaged:

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing
 from functools import cache, partial
 from itertools import chain
 from typing import Any, NamedTuple
@@ -163,17 +162,16 @@ def batch_size(longest: int) -> int:
 
 def scan(connection: Connection, keys: np.ndarray, longest: int, derived: bool = False) -> Iterator[list[Row]]:
     """`fetch` in batches of a few megabytes. A batch ends early when its metadata is large."""
-    start = 0
+    start = meta_bytes = 0
+
+    def has_enough_meta(group: list[Any]) -> bool:
+        nonlocal meta_bytes
+        meta_bytes += sum([len(row[_META]) for row in group if type(row[_META]) is str])
+        return meta_bytes >= BATCH_META_BYTES
+
     while start < len(keys):
-        wanted = keys[start : start + batch_size(longest)].tolist()
-        found: list[Any] = []
-        meta_bytes = 0
-        with closing(connection.row_groups(_SELECT_BY_KEYS[derived], _json_list(wanted))) as groups:
-            for group in groups:
-                found += group
-                meta_bytes += sum([len(row[_META]) for row in group if type(row[_META]) is str])
-                if meta_bytes >= BATCH_META_BYTES:
-                    break
+        wanted, meta_bytes = keys[start : start + batch_size(longest)].tolist(), 0
+        found = connection.leading_rows(has_enough_meta, _SELECT_BY_KEYS[derived], _json_list(wanted))
         start += len(found)
         yield _checked(connection, wanted[: len(found)], found, derived)
 

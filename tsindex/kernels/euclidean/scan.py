@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tsindex.kernels.compiler import inlined_kernel, inner_kernel, kernel
-from tsindex.kernels.euclidean.dot import add_dots, query_limit
+from tsindex.kernels.euclidean.dot import add_dots
 from tsindex.kernels.euclidean.probe_order import COLUMN, LIST, SEGMENT, ProbeOrder, box_distances, prefetch_list
 from tsindex.kernels.euclidean.quantizer import (
     BLOCK_SIZE,
@@ -24,118 +24,53 @@ from tsindex.kernels.euclidean.quantizer import (
     code_offset,
     sum_rounding,
 )
+from tsindex.kernels.euclidean.query_codes import (
+    DOT_SCALE,
+    FINE_ERROR,
+    LATER_NORM,
+    QUERY_ERROR,
+    SQUARES,
+    QueryCodes,
+    fine_products,
+    quantize_up_to,
+    start_list,
+)
 from tsindex.kernels.euclidean.slots import SLOT_BOUND, offer_slot, to_candidates
 from tsindex.kernels.euclidean.views import ROUNDING, ProjectedQueries, SegmentView, ViewList
 from tsindex.kernels.heap import TopK, with_room
-from tsindex.kernels.simd import (
-    absolute,
-    bits,
-    convert,
-    fetch_add,
-    largest,
-    load,
-    lowest_bit,
-    maximum,
-    prefetch,
-    rint,
-    smallest,
-    splat,
-    store,
-    total,
-)
+from tsindex.kernels.simd import bits, convert, fetch_add, load, lowest_bit, prefetch, smallest, splat, store
 
-# In `Scratch.level_stats`, for each level of the query's residual from the list's centroid:
-#   QUERY_ERROR  the norm of its quantisation error up to this level
-#   LATER_NORM   the norm of its later levels, divided by 255
-#   SQUARES      its squared norm in this level; level 0 ends up with the sum over all levels
-#   DOT_SCALE    the factor from integer products to floats
-QUERY_ERROR, LATER_NORM, SQUARES, DOT_SCALE = 0, 1, 2, 3
 # In `Scratch.first_test`: the level after which blocks are first tested; and in the current list, the blocks that
 # were scanned, and those that the first test pruned.
 LEVEL, SCANNED, PRUNED = 0, 1, 2
 # In `counts`: the slots whose codes were read, and those that their codes did not rule out.
 READ, PASSED = 0, 1
 PREFETCH_BLOCKS = 3  # ahead of the scan; on 1,000,000 random walks that was a tenth quicker than 1
-MAX_QUERY_ERROR = 1 / 64  # of the threshold. With a larger one, more rows would be re-ranked than `_refine` costs
 
 
 class Scratch(NamedTuple):
-    """The queries as one thread has prepared them for the current list."""
+    """One thread's working space."""
 
-    query_codes: np.ndarray  # (queries, width) int8: the residual from the list's centroid, quantised
-    level_stats: np.ndarray  # (queries, levels, 4) float32: QUERY_ERROR, LATER_NORM, SQUARES and DOT_SCALE
+    coded: QueryCodes
     first_test: np.ndarray  # (queries, 3) int64: LEVEL, SCANNED and PRUNED
     block_bounds: np.ndarray  # (queries, LIST_BLOCKS) float32: squared distances to the blocks' boxes
     near_blocks: np.ndarray  # (queries,) uint64: a bit for each block that the query has to scan
     active_queries: np.ndarray  # (queries,) int64: those that may have a match in the list come first
-    fine_codes: np.ndarray  # (queries, width) int8: the quantisation error, quantised in turn
-    fine_errors: np.ndarray  # (queries,) float32: the norm of the error that is then left; negative until it is set
     products: np.ndarray  # (BLOCK_SIZE,) float32: of the current query and block
     counts: np.ndarray  # (queries, 2) int64: READ and PASSED
 
 
 @inner_kernel
 def _move_first_test(first_test: np.ndarray, query: int, level_count: int, list_no: int) -> None:
-    """Test later if the first test pruned nothing in the previous list, and sooner if it pruned over a quarter."""
+    """Test later if the first test pruned under half in the previous list, and sooner if over three quarters."""
     scanned, pruned, level = first_test[query, SCANNED], first_test[query, PRUNED], first_test[query, LEVEL]
     # A test after the last level always prunes much. So from there, a sooner test is tried only in every eighth list.
     if scanned and (level < level_count - 1 or list_no % 8 == 0):
-        if pruned == 0:
+        if 2 * pruned < scanned:
             first_test[query, LEVEL] = min(level + 1, level_count - 1)
-        elif 4 * pruned > scanned:
+        elif 4 * pruned > 3 * scanned:
             first_test[query, LEVEL] = max(level - 1, 0)
     first_test[query, SCANNED] = first_test[query, PRUNED] = 0
-
-
-@inlined_kernel
-def _quantize_query(
-    quantized: QuantizedVectors, list_no: int, vectors: np.ndarray, query: int, scratch: Scratch
-) -> None:
-    """Quantise the query's residual from a list's centroid, and fill in its `level_stats`."""
-    centroids, steps, ends, level_stats = (
-        quantized.centroids,
-        quantized.steps,
-        quantized.level_ends,
-        scratch.level_stats,
-    )
-    _move_first_test(scratch.first_test, query, len(ends), list_no)
-    width, first_level = vectors.shape[1], scratch.first_test[query, LEVEL]
-
-    # The levels up to the first test share one DOT_SCALE, so that their products add up as integers.
-    start, shared_scale = 0, np.float32(0)
-    for level in range(len(ends)):
-        high, squares = splat(np.float32(1e-30), 16), splat(np.float32(0), 16)
-        for axis in range(start, ends[level], 16):
-            residual = load(vectors, query * width + axis, 16) - load(centroids, list_no * width + axis, 16)
-            high = maximum(high, absolute(residual))
-            squares += residual * residual
-        level_stats[query, level, SQUARES] = total(squares)
-        level_stats[query, level, DOT_SCALE] = largest(high) * steps[list_no, level] * (np.float32(1) / query_limit())
-        if level <= first_level:
-            shared_scale = max(shared_scale, level_stats[query, level, DOT_SCALE])
-        start = ends[level]
-
-    start, errors = 0, splat(np.float32(0), 16)
-    for level in range(len(ends)):
-        if level <= first_level:
-            level_stats[query, level, DOT_SCALE] = shared_scale
-        step = level_stats[query, level, DOT_SCALE] / steps[list_no, level]
-        for axis in range(start, ends[level], 16):
-            residual = load(vectors, query * width + axis, 16) - load(centroids, list_no * width + axis, 16)
-            code = rint(residual * (np.float32(1) / step))
-            store(scratch.query_codes, query * width + axis, convert(convert(code, np.int32), np.int8))
-            errors += (residual - code * step) * (residual - code * step)
-        if level >= first_level:
-            level_stats[query, level, QUERY_ERROR] = math.sqrt(total(errors))
-        start = ends[level]
-
-    later_squares = np.float32(0)
-    for level in range(len(ends) - 1, -1, -1):
-        if level >= first_level:
-            level_stats[query, level, LATER_NORM] = math.sqrt(later_squares) * np.float32(1 / 255)
-        later_squares += level_stats[query, level, SQUARES]
-    level_stats[query, 0, SQUARES] = later_squares
-    scratch.fine_errors[query] = -1
 
 
 @inlined_kernel
@@ -157,32 +92,6 @@ def _within(quantized: QuantizedVectors, block: int, products: Any, slack: Any, 
     return bits((norms * norms + squares) * margin - max_product * 2 <= reach * reach)
 
 
-@inner_kernel
-def _refine(quantized: QuantizedVectors, block: int, vectors: np.ndarray, query: int, scratch: Scratch) -> None:
-    """Add the products of the query's quantisation error to `scratch.products`."""
-    width, list_no, ends = vectors.shape[1], block // LIST_BLOCKS, quantized.level_ends
-    products, errors, start = load(scratch.products, 0, BLOCK_SIZE), splat(np.float32(0), 16), 0
-    is_quantized = scratch.fine_errors[query] >= 0
-    for level in range(len(ends)):
-        step = scratch.level_stats[query, level, DOT_SCALE] / quantized.steps[list_no, level]
-        fine_step = step * np.float32(0.5) / query_limit()
-        sums = splat(np.int32(0), BLOCK_SIZE)
-        for axis in range(start, ends[level], 16):
-            at = query * width + axis
-            if not is_quantized:
-                code = convert(convert(load(scratch.query_codes, at, 16), np.int32), np.float32)
-                error = load(vectors, at, 16) - load(quantized.centroids, list_no * width + axis, 16) - code * step
-                code = rint(error * (np.float32(1) / fine_step))
-                store(scratch.fine_codes, at, convert(convert(code, np.int32), np.int8))
-                errors += (error - code * fine_step) * (error - code * fine_step)
-            sums = add_dots(sums, quantized.codes, code_offset(quantized.codes, block, axis), scratch.fine_codes, at)
-        products += convert(sums, np.float32) * (fine_step * quantized.steps[list_no, level])
-        start = ends[level]
-    store(scratch.products, 0, products)
-    if not is_quantized:
-        scratch.fine_errors[query] = math.sqrt(total(errors))
-
-
 @inlined_kernel
 def _bound_survivors(
     view: SegmentView,
@@ -194,31 +103,32 @@ def _bound_survivors(
     top: TopK,
     found: np.ndarray,
 ) -> int:
-    """Offer the upper bounds of a block's survivors. Writes SLOT_BOUNDs without their segment, and counts them."""
-    quantized, per_slot = view.quantized, view.quantized.scale_norm_error
-    radius, squares = np.float32(_radius(projected, top, query)), scratch.level_stats[query, 0, SQUARES]
-    slack = scratch.level_stats[query, len(quantized.level_ends) - 1, QUERY_ERROR]
-    if slack > MAX_QUERY_ERROR * radius or radius == math.inf:
-        _refine(quantized, block, projected.vectors, query, scratch)
-        slack = scratch.fine_errors[query]
-        survivors &= _within(quantized, block, load(scratch.products, 0, BLOCK_SIZE), slack, squares, radius)
+    """Offer the upper bounds of a block's survivors. Writes SLOT_BOUNDs without their segment, and counts them.
+
+    The query's fine codes tighten the bounds first. On noise, that saves a third of the rows in the re-rank.
+    """
+    quantized, per_slot, coded = view.quantized, view.quantized.scale_norm_error, scratch.coded
+    radius, squares = np.float32(_radius(projected, top, query)), coded.sums[query, SQUARES]
+    products = load(scratch.products, 0, BLOCK_SIZE) + fine_products(quantized, block, projected.vectors, query, coded)
+    store(scratch.products, 0, products)
+    slack = coded.sums[query, FINE_ERROR]
+    survivors &= _within(quantized, block, products, slack, squares, radius)
     margin, unscale, used = 4 * sum_rounding(projected.vectors.shape[1]), 1 / projected.scale, 0
     while survivors:
-        lane = lowest_bit(survivors)
+        lane = np.uint64(lowest_bit(survivors))
         survivors &= survivors - np.uint64(1)
-        scratch.counts[query, PASSED] += 1
-        norm = np.float64(per_slot[block, NORM, lane])
+        slot, norm = block * BLOCK_SIZE + np.int64(lane), np.float64(per_slot[block, NORM, lane])
         squared = norm * norm + squares - 2.0 * scratch.products[lane] * per_slot[block, SCALE, lane]
         squared_error = (norm * norm + squares) * margin + 2 * slack * norm
         error = per_slot[block, ERROR, lane] + projected.norms[query, ROUNDING]
-        lower = max(0.0, math.sqrt(max(0.0, squared - squared_error)) - error) * unscale
-        if lower <= top.thresholds[query]:
-            entry = found[used]
-            entry.query, entry.slot, entry.bound = query, block * BLOCK_SIZE + lane, lower
-            used += 1
-            upper = (math.sqrt(max(0.0, squared + squared_error)) + error) * unscale
-            if upper < top.thresholds[query]:
-                offer_slot(view.rows, block * BLOCK_SIZE + lane, query, upper, top)
+        entry = found[np.uint64(used)]
+        entry.query, entry.slot = query, slot
+        entry.bound = max(0.0, math.sqrt(max(0.0, squared - squared_error)) - error) * unscale
+        used += entry.bound <= top.thresholds[query]
+        upper = (math.sqrt(max(0.0, squared + squared_error)) + error) * unscale
+        if upper < top.thresholds[query]:
+            offer_slot(view.rows, slot, query, upper, top)
+    scratch.counts[query, PASSED] += used
     return used
 
 
@@ -240,30 +150,39 @@ def _prefetch_block(quantized: QuantizedVectors, block: int, coordinates: int) -
 
 @inlined_kernel
 def _test_block(
-    view: SegmentView, block: int, next_block: int, prefetched: int, query: int, scratch: Scratch, radius: float
+    view: SegmentView,
+    vectors: np.ndarray,
+    block: int,
+    next_block: int,
+    prefetched: int,
+    query: int,
+    scratch: Scratch,
+    radius: float,
 ) -> tuple[int, int]:
     """A bit for each slot of a block that its codes leave within `radius`, and the number of coordinates read.
 
     Coordinates from `prefetched` on are new to the cache. Reading them prefetches the same ones of `next_block`.
     """
-    quantized, level_stats, first_level = view.quantized, scratch.level_stats, scratch.first_test[query, LEVEL]
+    quantized, coded, first_level = view.quantized, scratch.coded, scratch.first_test[query, LEVEL]
     codes, suffix_norms, ends = quantized.codes, quantized.suffix_norms, quantized.level_ends
-    width = scratch.query_codes.shape[1]
+    level_stats, width = coded.level_stats, vectors.shape[1]
     survivors, start, level = view.rows.allowed[block], 0, first_level
     products = splat(np.float32(0), BLOCK_SIZE)
     while survivors and level < len(ends):
+        if coded.coded_levels[query] <= level:
+            quantize_up_to(quantized, block // LIST_BLOCKS, vectors, query, level, coded)
         sums = splat(np.int32(0), BLOCK_SIZE)
         for axis in range(start, ends[level], 16):
             if axis >= prefetched:
                 _prefetch_codes(codes, next_block, axis)
-            sums = add_dots(sums, codes, code_offset(codes, block, axis), scratch.query_codes, query * width + axis)
+            sums = add_dots(sums, codes, code_offset(codes, block, axis), coded.codes, query * width + axis)
         products += convert(sums, np.float32) * level_stats[query, level, DOT_SCALE]
         prefetch(suffix_norms, (next_block * len(ends) + level) * BLOCK_SIZE)
         suffix = convert(load(suffix_norms, (block * len(ends) + level) * BLOCK_SIZE, BLOCK_SIZE), np.int32)
         slack = (
             convert(suffix, np.float32) * level_stats[query, level, LATER_NORM] + level_stats[query, level, QUERY_ERROR]
         )
-        survivors &= _within(quantized, block, products, slack, level_stats[query, 0, SQUARES], radius)
+        survivors &= _within(quantized, block, products, slack, coded.sums[query, SQUARES], radius)
         start = ends[level]
         level += 1
     if survivors:
@@ -274,7 +193,7 @@ def _test_block(
     return survivors, start
 
 
-@inner_kernel
+@inlined_kernel
 def _scan_list(
     view: SegmentView, order: ProbeOrder, rank: int, active_count: int, scratch: Scratch, top: TopK, found: np.ndarray
 ) -> int:
@@ -298,7 +217,8 @@ def _scan_list(
             if not near_queries:  # the nearest block goes first, since it tightens the threshold most
                 nearest_block = near & bits(squares == smallest(squares))
                 _prefetch_block(quantized, first_block + lowest_bit(nearest_block if nearest_block else near), 32)
-            _quantize_query(quantized, list_no, projected.vectors, query, scratch)
+            _move_first_test(scratch.first_test, query, len(quantized.level_ends), list_no)
+            start_list(quantized, list_no, projected.vectors, query, scratch.coded)
             scratch.active_queries[near_queries] = query
             near_queries += 1
             wanted |= near
@@ -318,13 +238,15 @@ def _scan_list(
         _prefetch_block(quantized, next_block, 0)
         prefetched = np.int64(0)
         for index in range(near_queries):
-            query = scratch.active_queries[index]
+            query = np.uint64(scratch.active_queries[index])
             if not scratch.near_blocks[query] >> np.uint64(lane) & np.uint64(1):
                 continue
             radius = np.float32(_radius(projected, top, query))
             if scratch.block_bounds[query, lane] > radius * radius:
                 continue
-            survivors, coordinates = _test_block(view, block, next_block, prefetched, query, scratch, radius)
+            survivors, coordinates = _test_block(
+                view, projected.vectors, block, next_block, prefetched, query, scratch, radius
+            )
             prefetched = max(prefetched, coordinates)
             if survivors:
                 used += _bound_survivors(view, projected, block, survivors, query, scratch, top, found[used:])
@@ -342,15 +264,19 @@ def scan_codes(views: ViewList, order: ProbeOrder, quota: int, top: TopK, counts
     _, queries, width = order.vectors.shape
     by_segment = views.items
     level_count = len(by_segment.getitem_unchecked(0).quantized.level_ends)
-    scratch = Scratch(
+    coded = QueryCodes(
         np.empty((queries, width), np.int8),
-        np.empty((queries, level_count, 4), np.float32),
+        np.empty((queries, width), np.int8),
+        np.empty((queries, level_count, 3), np.float32),
+        np.empty((queries, 4), np.float32),
+        np.empty(queries, np.int64),
+    )
+    scratch = Scratch(
+        coded,
         np.empty((queries, 3), np.int64),
         np.empty((queries, LIST_BLOCKS), np.float32),
         np.empty(queries, np.uint64),
         np.empty(queries, np.int64),
-        np.empty((queries, width), np.int8),
-        np.empty(queries, np.float32),
         np.empty(BLOCK_SIZE, np.float32),
         counts,
     )

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tsindex.kernels.compiler import inner_kernel, kernel
+from tsindex.kernels.compiler import inlined_kernel, kernel
 from tsindex.kernels.euclidean.views import SlotRows, ViewList
 from tsindex.kernels.heap import CANDIDATE, TopK, offer, set_candidate, with_room
 
@@ -10,12 +10,12 @@ from tsindex.kernels.heap import CANDIDATE, TopK, offer, set_candidate, with_roo
 SLOT_BOUND = np.dtype([("bound", "f8"), ("slot", "i8"), ("segment", "i4"), ("query", "i4")])
 
 
-@inner_kernel
+@inlined_kernel
 def _is_allowed(rows: SlotRows, member: int) -> bool:
     return len(rows.mask) == 0 or rows.mask[rows.positions[member]]
 
 
-@inner_kernel
+@inlined_kernel
 def offer_slot(rows: SlotRows, slot: int, query: int, upper: float, top: TopK) -> None:
     """Offer a slot's upper bound for each of its allowed rows."""
     for member in range(rows.starts[slot], rows.starts[slot + 1]):

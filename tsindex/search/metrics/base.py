@@ -39,6 +39,9 @@ class Metric(ABC):
     drops_padding: ClassVar[bool] = False  # whether missing values at the end of a series are left out, or filled
     has_similarity: ClassVar[bool] = False  # whether a distance between normalised series stands for a correlation
     needs_derived: ClassVar[bool] = False  # whether the rows for `compared` should be fetched with their words
+    # Nanoseconds to scan one stored value for one query, if threads should take whole batches of queries. A metric
+    # whose scan holds the GIL for much of the time leaves this 0, and spreads its kernels over threads by itself.
+    value_cost: ClassVar[float] = 0
 
     def simplified(self) -> "Metric":
         """The quickest metric that gives the same distances."""

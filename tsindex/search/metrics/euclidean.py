@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from tsindex.kernels.euclidean import exact
+from tsindex.kernels.euclidean.quantizer import CODE_COST
 from tsindex.matches import Query
 from tsindex.search import rows
 from tsindex.search.candidates import Candidates
@@ -36,6 +37,7 @@ class Euclidean(NumericMetric):
 
     needs_equal_lengths = True
     has_similarity = True
+    value_cost = CODE_COST
 
     def between(self, query: np.ndarray, rows: np.ndarray) -> np.ndarray:
         return self.of_pairs(query[None], rows, np.zeros(len(rows), np.int64), np.arange(len(rows)), 0)

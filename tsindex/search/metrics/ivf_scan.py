@@ -4,7 +4,7 @@
 2. Each query's nearest lists are scanned first, and the upper bounds of their rows seed its threshold.
 3. The other lists are scanned, and what lies beyond the threshold is pruned. The threshold falls as they go.
 
-Threads divide a large batch by its queries, and otherwise take lists from one queue.
+Threads that have no batch of their own take lists from the same queue.
 """
 
 import math
@@ -15,7 +15,7 @@ import numpy as np
 
 from tsindex.kernels import threads
 from tsindex.kernels.euclidean.probe_order import COLUMN, ProbeOrder, order_lists
-from tsindex.kernels.euclidean.quantizer import BLOCK_SIZE, LIST_BLOCKS, LIST_SIZE
+from tsindex.kernels.euclidean.quantizer import BLOCK_SIZE, CODE_COST, LIST_BLOCKS, LIST_SIZE
 from tsindex.kernels.euclidean.scan import PASSED, READ, scan_codes
 from tsindex.kernels.euclidean.views import WHOLE_NORM, append_view, new_views
 from tsindex.search.candidates import Candidates
@@ -25,8 +25,6 @@ from tsindex.segments.quantized import QuantizedRows, QuantizedSpec
 from tsindex.segments.segment import Selection
 from tsindex.segments.snapshot import Snapshot
 
-CODE_COST = 0.03  # nanoseconds to compare one code with one query, as measured on a Zen 3
-MIN_THREAD_QUERIES = 16  # a thread with fewer queries of its own would spend its time waiting for memory
 NEAR = 0.5  # a batch scans the lists whose bounds are within this share of the threshold before the others
 
 _spec = lru_cache(64)(QuantizedSpec)
@@ -69,31 +67,19 @@ def scan(
     segments = snapshot.cache.get(
         snapshot.commit, (spec.name, *selections), lambda: SegmentViews(snapshot, selections, spec), priority=priority
     )
-    counts = np.zeros((len(queries), 2), np.int64)
+    vectors, counts = spec.vectors(queries), np.zeros((len(queries), 2), np.int64)
+    order = _probe_order(segments, vectors, candidates)
     if candidates.max_count:
         from tsindex.search.metrics.coarse import choose_blocks
 
-        vectors = spec.vectors(queries)
-        order = _probe_order(segments, vectors, candidates)
         points = spec.query_points(queries, vectors, snapshot.settings)
         blocks = choose_blocks(snapshot, segments, order, points, candidates)
         cost = CODE_COST * segments.width * BLOCK_SIZE * blocks * len(queries)
         _scan_queue(segments, order, threads.count_for(cost), candidates, counts)
     elif len(queries) == 1:
-        _scan_lone_query(segments, _probe_order(segments, spec.vectors(queries), candidates), candidates, counts)
+        _scan_lone_query(segments, order, candidates, counts)
     else:
-        workers = threads.count_for(segments.query_cost * len(queries))
-        shares = workers if len(queries) >= MIN_THREAD_QUERIES * workers else 1
-
-        def scan_share(span: slice) -> None:
-            some = candidates.of_queries(span)
-            order = _probe_order(segments, spec.vectors(queries[span]), some)
-            _scan_batch(segments, order, workers // shares, some, counts[span])
-            found = some.all()
-            found["query"] += span.start
-            candidates.batches.append(found)
-
-        threads.run(scan_share, threads.spans(len(queries), -(-len(queries) // shares)))
+        _scan_batch(segments, order, candidates, counts)
     candidates.count_stage("boxes", counts[:, READ])
     candidates.count_stage("codes", counts[:, PASSED])
 
@@ -142,11 +128,10 @@ def _scan_lone_query(segments: SegmentViews, order: ProbeOrder, candidates: Cand
         _scan_queue(segments, order, threads.count_for(cost), candidates, counts)
 
 
-def _scan_batch(
-    segments: SegmentViews, order: ProbeOrder, workers: int, candidates: Candidates, counts: np.ndarray
-) -> None:
+def _scan_batch(segments: SegmentViews, order: ProbeOrder, candidates: Candidates, counts: np.ndarray) -> None:
     """The queue has one order for all queries, so there are three passes: the nearest lists, near ones, the rest."""
     bounds, unscanned = order.list_bounds, order.blocks
+    workers = threads.count_for(segments.query_cost * len(counts))
 
     def scan_pass(wanted: np.ndarray) -> None:
         blocks = unscanned * wanted
