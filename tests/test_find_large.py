@@ -11,6 +11,7 @@ from transactions import cache_of
 
 import tsindex
 from tsindex.search.windows import tiles
+from tsindex.search.windows.euclidean import EuclideanScanner
 from tsindex.segments import reader
 from tsindex.store import rows
 
@@ -195,3 +196,18 @@ def test_a_long_query_over_many_channels_measures_few_windows(samples, channels,
     with tsindex.create(":memory:") as index:
         index.add(tsindex.Record(0, random.normal(size=(samples, channels)).cumsum(axis=0)))
         assert index.find(random.normal(size=(length, channels)).cumsum(axis=0)).stats["reranked"] < 100
+
+
+def test_flat_windows_that_tie_are_listed_only_until_k_are_known(monkeypatch):
+    monkeypatch.setattr(tiles, "TILE_SAMPLES", 4096)
+    values = np.where(np.arange(SIZE) % 5000 < 300, NOISE, 7.0)
+    values[90_000:90_100] = WALK[:100]
+    index, listed = holding(values), []
+    refined = EuclideanScanner.refined
+    monkeypatch.setattr(EuclideanScanner, "refined", lambda *given: listed.append(len(given[2])) or refined(*given))
+    matches = index.find(WALK[:100], 40)
+    truth = {0: reference.profile(values, WALK[:100])}
+    reference.assert_greedy(matches, truth, 40, 99)
+    flat = [match.offset for match in matches if match.distance == matches[-1].distance]
+    assert matches[0].offset == 90_000 and len(flat) > 5 and max(flat) < 5000
+    assert sum(listed) < SIZE / 4

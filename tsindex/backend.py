@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache, partial
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, cast
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, TypeVar, cast
 
 import numpy as np
 
@@ -59,6 +59,7 @@ class Backend(ABC):
     """An Index has checked the arguments as far as it can without the stored settings. It pickles as its path."""
 
     path: str
+    is_one_file: ClassVar[bool] = False  # so that no step of a call has to agree with other files
 
     @abstractmethod
     def read(
@@ -176,6 +177,8 @@ class _NoConnection:
 
 class LocalBackend(Backend):
     """One file, or a database in memory. Each call is one transaction."""
+
+    is_one_file = True
 
     def __init__(self, database: Database, memory: int | None) -> None:
         self.path, self.database, self.reader = database.path, database, Reader(memory)

@@ -35,7 +35,6 @@ if TYPE_CHECKING:
     from tsindex.search.metrics.base import Metric
 
 TIMEOUT = 30.0  # seconds that a writer waits for another
-_PLAIN_TYPES = {np.ndarray, list, str}  # of sequences that cannot have times
 
 Where = dict[str, Any] | None
 
@@ -331,7 +330,7 @@ class Index:
         request = arrays.Request(
             list(queries) if isinstance(queries, Iterator) else queries, axes, metric, _parsed(where)
         )
-        if queries is not None or isinstance(self._backend, LocalBackend):
+        if queries is not None or self._backend.is_one_file:
             return request, None
         stored = self._backend.read(operations.merge_ids, arrays.stored_values, request.where)
         keys = np.array([key for key, _ in stored], np.int64)
@@ -410,11 +409,9 @@ class Index:
         )  # fmt: skip
         queries = list(queries) if isinstance(queries, Iterator) else queries
         asked, read = operations.RawQueries(queries, axes, metric), self._backend.read
-        # Shards must agree on the grid of a query that has times.
-        is_plain = isinstance(queries, np.ndarray) or (
-            type(queries) is list and set(map(type, queries)) <= _PLAIN_TYPES
-        )
-        gridded = asked if is_plain else read(operations.merge_gridded, operations.grid_queries, asked, parsed, options)
+        gridded: Any = asked
+        if not self._backend.is_one_file and asked.may_have_times:  # shards must agree on the grid
+            gridded = read(operations.merge_gridded, operations.grid_queries, asked, parsed, options)
         found = read(partial(answers.merge, limit), operations.find, gridded, limit, parsed, options)
         return answers.with_window_notes(found, limit, options)
 

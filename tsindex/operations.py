@@ -129,6 +129,11 @@ class RawQueries(NamedTuple):
     axes: str | None
     metric: Any
 
+    @property
+    def may_have_times(self) -> bool:
+        kinds = set(map(type, self.queries)) if type(self.queries) is list else {type(self.queries)}
+        return not kinds <= {np.ndarray, list, str}
+
 
 def grid_queries(
     snapshot: Snapshot, asked: RawQueries, where: Filter | None, options: "FindOptions"

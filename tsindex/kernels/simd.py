@@ -270,15 +270,20 @@ def lowest_bit(typing: Any, word: Any) -> Any:
     return types.int64(types.uint64), emit
 
 
-@primitive
-def prefetch(typing: Any, array: Any, index: Any) -> Any:
-    """Ask for the cache line at a flat index of `array`. An index past the end is harmless."""
+def _prefetch(locality: int) -> Any:
+    def definition(typing: Any, array: Any, index: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+            pointer = address(context, builder, signature.args, values, ir.IntType(8))
+            call(builder, "llvm.prefetch.p0", ir.VoidType(), pointer, I32(0), I32(locality), I32(1))
 
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        pointer = address(context, builder, signature.args, values, ir.IntType(8))
-        call(builder, "llvm.prefetch.p0", ir.VoidType(), pointer, I32(0), I32(3), I32(1))
+        return types.void(array, index), emit
 
-    return types.void(array, index), emit
+    return primitive(definition)
+
+
+# Ask for the cache line at a flat index of an array: into the first-level cache, or into the second. An index past the
+# end is harmless.
+prefetch, prefetch_far = _prefetch(3), _prefetch(2)
 
 
 @primitive

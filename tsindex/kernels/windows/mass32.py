@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tsindex.kernels.compiler import inner_kernel, kernel
+from tsindex.kernels.compiler import borrowed, inner_kernel, kernel
 from tsindex.kernels.heap import TopK, offer, with_room
 from tsindex.kernels.simd import (
     absolute,
@@ -18,6 +18,7 @@ from tsindex.kernels.simd import (
     maximum,
     minimum,
     prefetch,
+    prefetch_far,
     root,
     select,
     splat,
@@ -43,6 +44,7 @@ class Queries(NamedTuple):
     norms: np.ndarray  # likewise, of the centred channels. 0 for a flat one
     scales: np.ndarray  # (queries,) float64: a distance is this times the root of a cost
     max_distances: np.ndarray  # (queries,) float64
+    flat_distances: np.ndarray  # float64: the exact distance of every flat window, or 0 where they differ
     spacings: np.ndarray  # int64: windows that lie farther apart than this cannot both be excluded by one match
     rows: np.ndarray  # int64: each query's row in the TopK
     runs: np.ndarray  # (runs, 2) int64: the windows of all queries
@@ -51,7 +53,12 @@ class Queries(NamedTuple):
 
 
 class Workspace(NamedTuple):
-    """Working space. Each array is flat float32, with BLOCKS values for each sample or window of a block."""
+    """Working space. Each array is flat float32, with BLOCKS values for each sample or window of a block.
+
+    Arrays may be one and the same where the first is no longer needed, which helps long blocks to stay in the
+    processor's cache: `spectra` and `products` for one query, `products` and `lower` for one channel, and `norms`
+    and `upper` for both.
+    """
 
     samples: np.ndarray
     bits: np.ndarray  # the samples as int32
@@ -95,7 +102,7 @@ def to_float32(series: np.ndarray, center: float, unit: float, out: np.ndarray, 
     """Write (series − center) / unit. The lowest bit tells whether a sample differs from the one before it."""
     factor = 2 / unit
     for at in range(len(series)):
-        value = (series[at] * 0.5 - center * 0.5) * factor
+        value = (np.float64(series[at]) * 0.5 - center * 0.5) * factor
         out[at] = value if abs(value) < MAX_VALUE else np.nan
     for at in range(len(series) - 1):
         bits[at + 1] = bits[at + 1] & np.int32(-2) | np.int32(series[at + 1] != series[at])
@@ -147,7 +154,8 @@ def _transform(series: np.ndarray, starts: np.ndarray, twiddles: np.ndarray, wor
 
 
 @inner_kernel
-def _window_moments(work: Workspace, length: int, hop: int, normalize: bool) -> None:
+def _window_moments(work: Workspace, length: int, hop: int, normalize: bool, upcoming: np.ndarray) -> None:
+    """This reads little memory, so it also prefetches the `upcoming` samples."""
     center, inverse_length = load(work.blocks, CENTER, BLOCKS), 1 / length
     sums, squares, changes = splat(0.0, BLOCKS), splat(0.0, BLOCKS), splat(np.int32(0), BLOCKS)
     for at in range(0, (length - 1) * BLOCKS, BLOCKS):
@@ -155,6 +163,8 @@ def _window_moments(work: Workspace, length: int, hop: int, normalize: bool) -> 
         sums, squares = sums + values, squares + values * values
         changes += load(work.bits, at, BLOCKS) & 1
     for at in range(0, hop * BLOCKS, BLOCKS):
+        prefetch_far(upcoming, at)
+        prefetch_far(upcoming, at + fft.WIDTH)
         last = at + (length - 1) * BLOCKS
         values = convert(load(work.samples, last, BLOCKS) - center, np.float64)
         sums, squares = sums + values, squares + values * values
@@ -179,6 +189,8 @@ def _add_costs(work: Workspace, queries: Queries, query: int, channel: int, hop:
     moved = (absolute(center) * math.sqrt(length) + root(energy)) * SAMPLE_ROUNDING + 1e-15
     # A flat series normalises to zeros, which is half as far from any other as an uncorrelated series is.
     uncorrelated, flat = (1.0, 0.5) if norm else (0.5, 0.0)
+    if queries.flat_distances[query] > queries.max_distances[query]:  # a bound could not settle that tie
+        flat = MAX_VALUE
     mean = convert(queries.means[query, channel] - convert(center, np.float64), np.float32)
     fixed = error + moved * 2 if queries.normalize else moved * moved + error * (2 * norm) + energy * 3e-11
     least = splat(np.float32(np.inf), BLOCKS)
@@ -209,9 +221,15 @@ class _Progress(NamedTuple):
 
 
 @inner_kernel
-def _max_cost(queries: Queries, query: int, top: TopK, rounding: float) -> float:
+def _rounding(queries: Queries) -> float:
+    """Relative, of a distance whose cost is summed over the channels in float32."""
+    return 2e-7 * (4 + queries.spectra.shape[1])
+
+
+@inner_kernel
+def _max_cost(queries: Queries, query: int, top: TopK) -> float:
     ratio = min(queries.max_distances[query], top.thresholds[queries.rows[query]]) / queries.scales[query]
-    return (ratio * (1 + 2 * rounding)) ** 2
+    return (ratio * (1 + 2 * _rounding(queries))) ** 2
 
 
 @inner_kernel
@@ -221,9 +239,9 @@ def _list_block(
 ) -> int:  # fmt: skip
     """Write the windows of a block that may be within the threshold, and count them. Well-spaced ones lower it."""
     runs, run, last_run = queries.runs, progress.runs[query], queries.first_runs[query + 1]
-    scale, rounding = queries.scales[query], 2e-7 * (4 + queries.spectra.shape[1])
-    max_cost, count = _max_cost(queries, query, top, rounding), 0
-    for index in range(hop if work.blocks[LEAST + block] <= max_cost else 0):
+    scale, rounding = queries.scales[query], _rounding(queries)
+    max_cost, count = _max_cost(queries, query, top), 0
+    for index in range(hop):
         at, offset = np.uint64(index * BLOCKS + block), start + index
         if work.lower[at] > max_cost:
             continue
@@ -239,7 +257,7 @@ def _list_block(
         best = progress.best_offsets[query]
         if best >= 0 and offset > best + queries.spacings[query]:
             offer(top, queries.rows[query], progress.best_uppers[query], 0)
-            best, max_cost = -1, _max_cost(queries, query, top, rounding)
+            best, max_cost = -1, _max_cost(queries, query, top)
         if best < 0 or upper < progress.best_uppers[query]:
             progress.best_offsets[query], progress.best_uppers[query] = offset, upper
     progress.runs[query] = run
@@ -261,6 +279,7 @@ def bound_windows(
     `samples` is (channels, time) from `to_float32`, and readable for a block past each of `starts`. The next tile's
     windows begin at `stop`. With several channels there must be one query.
     """
+    samples, queries, twiddles, work, top = borrowed((samples, queries, twiddles, work, top))
     count, channels = len(queries.lengths), len(samples)
     hop = 4 * len(twiddles) - queries.lengths.max() + 1
     progress = _Progress(queries.first_runs[:-1].copy(), np.full(count, -1), np.empty(count))
@@ -270,12 +289,17 @@ def bound_windows(
             own_starts[block] = starts[min(first + block, len(starts) - 1)]
         for channel in range(channels):
             _transform(samples[channel], own_starts, twiddles, work)
+            next_start = own_starts[0] if channel + 1 < channels else starts[min(first + BLOCKS, len(starts) - 1)]
+            upcoming = samples[(channel + 1) % channels, next_start:]
             for query in range(count):
                 if query == 0 or queries.lengths[query] != queries.lengths[query - 1]:
-                    _window_moments(work, queries.lengths[query], hop, queries.normalize)
+                    _window_moments(work, queries.lengths[query], hop, queries.normalize, upcoming)
                 fft.convolve(work.spectra, queries.spectra[query, channel], twiddles, work.products)
                 _add_costs(work, queries, query, channel, hop)
+                max_cost = _max_cost(queries, query, top)
                 for block in range(min(BLOCKS, len(starts) - first) if channel == channels - 1 else 0):
+                    if work.blocks[LEAST + block] > max_cost:
+                        continue
                     if used + hop > len(found):
                         used = _prune(found, used, top.thresholds, queries.rows)
                         found = with_room(found, used, used + hop)

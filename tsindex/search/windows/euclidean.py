@@ -18,6 +18,9 @@ if TYPE_CHECKING:
 SEED_WINDOWS = 64  # a seed is the best of so many
 NEAR_TIE = 1e-6  # of the distance to an uncorrelated window
 PASS_COST = 6  # a further pass over a tile costs about as much as comparing so many values for each of its samples
+# Of undecided windows with tight bounds, later tiles rule out all but this share, on ECG and random walks.
+MEASURED_SHARE = 1 / 16
+LOOSE = 1.1  # a greater ratio of a window's bounds means that float32 is too coarse for its block
 CANDIDATE_COST = 128  # a candidate costs at least so many values on its way through the greedy pick
 
 
@@ -32,6 +35,12 @@ class EuclideanScanner(NumericScanner):
             and not scanner.bounds_are_exact
         }
         return mass32.Mass32(suited, k, spacings, overlap) if suited else None
+
+    def flat_distance(self) -> float:
+        """The distance of all flat windows, if they are normalised and have one channel. Otherwise 0."""
+        if not self.normalize or len(self.channels) > 1:
+            return 0.0
+        return self.metric.between(self.query, np.zeros_like(self.query)[None]).item()
 
     @cached_property
     def _mass(self) -> "Mass":
@@ -64,11 +73,14 @@ class EuclideanScanner(NumericScanner):
             return offsets, lower
         # The greedy pick measures every window whose bounds overlap those of a match, such as the tile's best.
         near_best = np.count_nonzero(lower <= upper.min())
-        if max(np.count_nonzero(upper >= threshold), near_best) <= most:
+        undecided = max(np.count_nonzero(upper >= threshold), near_best)
+        if undecided <= most:
             return offsets, lower
         offsets = offsets.copy()
         if exact := self._of_repeats(tile, offsets, threshold):
             return exact
+        if undecided * MEASURED_SHARE + np.count_nonzero(upper > LOOSE * lower) <= most:
+            return offsets, lower
         bounds = np.maximum(lower, self._mass.bounds(self._squared_bounds(tile)[offsets]))
         return offsets[bounds <= threshold], bounds[bounds <= threshold]
 

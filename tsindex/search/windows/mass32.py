@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 MAX_LENGTH = 1 << 14  # a longer window differs so little from its neighbours that float32 confuses them
 MAX_VALUES = 1 << 19  # and so does a window with more values over all its channels
-MIN_SIZE = 128  # of an FFT
+MIN_SIZE = 256  # of an FFT
 MAX_QUERIES = 16  # in one call of the kernel, each of which may list every window of the tile
 MAX_HEAP = 4096  # with a larger k the kernel keeps no threshold of its own
 PADDING = 2 * MAX_LENGTH  # the largest FFT
@@ -39,11 +39,12 @@ def _float32_samples(tile: Tile, channels: tuple[int, ...], normalize: bool) -> 
     values = tile.values(keep=False)
     samples = np.empty((len(channels), tile.size + _largest_size(tile.reader.overlap)), np.float32)
     samples[:, tile.size :] = 0
-    columns = (np.ascontiguousarray(values[:, column], np.float64) for column in channels)
     if normalize:
-        for series, out in zip(columns, samples, strict=True):
+        exact_type = np.result_type(values.dtype, np.float32)
+        for column, out in zip(channels, samples, strict=True):
             threads.check_cancelled()
-            mass32.each_to_float32(np.require(series, requirements="W"), tile.layout.starts, out, out.view(np.int32))
+            series = np.require(values[:, column], exact_type, ["C", "A", "W"])
+            mass32.each_to_float32(series, tile.layout.starts, out, out.view(np.int32))
         return Float32Samples(samples, np.zeros(len(channels)), 1.0)
     scales = np.array([mass32.robust_scale(tile.channel(column)) for column in channels])
     unit = float(scales[:, 1].max())
@@ -57,10 +58,8 @@ def _largest_size(overlap: int) -> int:
 
 
 def _fft_size(length: int, overlap: int) -> int:
-    """3 to 6 lengths waste little on the overlap of blocks. Past 4,096 points, staying in the cache counts for more."""
-    size = 1 << (3 * length - 1).bit_length()
-    if size > 2048:
-        size = max(2048, 1 << (3 * length // 2 - 1).bit_length())
+    """6 lengths waste little on the overlap of blocks. Past 1,024 points, staying in the cache counts for more."""
+    size = max(min(1 << (6 * length - 1).bit_length(), 1024), 1 << (2 * length - 1).bit_length())
     return min(max(MIN_SIZE, size), _largest_size(overlap))
 
 
@@ -79,8 +78,8 @@ class _Group:
         self._means, self._deviations = np.array([scanner.moments for scanner in scanners]).transpose(2, 0, 1).copy()
         self._queries = Queries(
             spectra.view(np.float32).reshape(*spectra.shape, 2), lengths, self._means, self._deviations,
-            np.sqrt(2.0 * lengths), np.empty(0), np.array(spacings), np.array(indexes), np.empty(0), np.empty(0),
-            self.normalize,
+            np.sqrt(2.0 * lengths), np.empty(0), np.array([scanner.flat_distance() for scanner in scanners]),
+            np.array(spacings), np.array(indexes), np.empty(0), np.empty(0), self.normalize,
         )  # fmt: skip
 
     def queries(self, samples: Float32Samples, requests: list[Request]) -> Queries:
@@ -116,13 +115,18 @@ class Mass32(BatchBounder):
                     _Group([scanners[index] for index in own], own, size, [spacings[index] for index in own])
                 )
 
-    def _workspace(self) -> Workspace:
+    def _workspace(self, group: _Group) -> Workspace:
         if (thread := threading.get_ident()) not in self._workspaces:
             size = 4 * max(len(group.twiddles) for group in self._groups)
             # The odd length keeps the arrays' lanes out of the same sets of the processor's cache.
             samples, *others = aligned((8, (size + 5) * BLOCKS), np.float32, np.empty)
             self._workspaces[thread] = Workspace._make([samples, samples.view(np.int32), *others])
-        return self._workspaces[thread]
+        samples, bits, spectra, products, norms, means, lower, upper, blocks = self._workspaces[thread]
+        if len(group.indexes) == 1:
+            products = spectra
+        if len(group.channels) == 1:
+            lower, upper = products, norms if len(group.indexes) == 1 else upper
+        return Workspace(samples, bits, spectra, products, norms, means, lower, upper, blocks)
 
     def __call__(self, tile: Tile, requests: list[Request]) -> dict[int, BatchBounds]:
         batch_bounds = {}
@@ -149,5 +153,5 @@ class Mass32(BatchBounder):
         runs = queries.runs if len(requests) == 1 else queries.runs[queries.runs[:, 0].argsort()]
         starts, stop = mass32.block_starts(runs, group.hop), tile.layout.windows_stop
         return mass32.bound_windows(
-            samples.samples, starts, stop, queries, group.twiddles, self._workspace(), self._heaps.mine()
+            samples.samples, starts, stop, queries, group.twiddles, self._workspace(group), self._heaps.mine()
         )

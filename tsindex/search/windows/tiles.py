@@ -4,7 +4,6 @@ A tile holds several whole sequences, or one piece of a long one with an *overla
 windows need. Within a tile, a window is named by its offset.
 """
 
-import threading
 from collections.abc import Callable, Hashable
 from contextlib import suppress
 from typing import Any, NamedTuple
@@ -108,7 +107,6 @@ class TileReader:
     def __init__(self, snapshot: Snapshot, where: Filter | None, length: int, spec: GridSpec | None) -> None:
         """`length` is that of the longest window. Without a spec, times play no part."""
         self.cache, self.connection, self.channels = snapshot.cache, snapshot.connection, snapshot.settings.channels
-        self._connection_lock = threading.Lock()
         self.overlap = overlap = overlap_for(length, self.channels)
         self.spec = spec = spec and spec.up_to(overlap)
         size = max(min(TILE_SAMPLES, TILE_VALUES // self.channels), 4 * overlap)
@@ -160,10 +158,9 @@ class TileReader:
         return None if passes.all() else passes
 
     def read(self, function: Callable[..., Value], *arguments: Any) -> Value:
-        """`function(connection, *arguments)`. The connection serves one thread at a time."""
-        with self._connection_lock:
-            threads.check_cancelled()  # it may be in another transaction by now
-            return function(self.connection, *arguments)
+        """`function(connection, *arguments)`, unless the call has been cancelled."""
+        threads.check_cancelled()  # the connection may be in another transaction by now
+        return function(self.connection, *arguments)
 
     def row(self, rank: int) -> Row:
         return self.read(rows.fetch, [int(self.layout.keys[rank])])[0]
