@@ -31,12 +31,17 @@ def preprocess(stack: np.ndarray, length: int | None, normalize: bool) -> np.nda
     return rows.reshape(count, channels, -1)
 
 
+def has_padding(stack: np.ndarray) -> bool:
+    """Whether some of (rows, time, channels) end with a sample that is missing in every channel."""
+    return stack.dtype.kind == "f" and not np.isfinite(stack[:, -1]).any(axis=1).all()
+
+
 def without_padding(stack: np.ndarray) -> Iterator[tuple[Any, np.ndarray]]:
     """(rows, time, channels) values less the samples at their ends that are missing in every channel.
 
     Yields an index into the rows for each length that remains, with those rows.
     """
-    if stack.dtype.kind != "f" or np.isfinite(stack[:, -1]).any(axis=1).all():
+    if not has_padding(stack):
         yield slice(None), stack
         return
     lengths = stack.shape[1] - np.isfinite(stack[:, ::-1]).any(axis=2).argmax(axis=1)

@@ -5,10 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from xxhash import xxh3_128_intdigest
 
-from tsindex.represent import preprocess
-from tsindex.segments.parts import SegmentRows
-from tsindex.store import chunks
-from tsindex.store.rows import Row
+from tsindex.segments.parts import RowBatch, SegmentRows
 
 
 class DistinctRows:
@@ -27,24 +24,20 @@ class DistinctRows:
     def __len__(self) -> int:
         return len(self._numbers)
 
-    def add(self, positions: np.ndarray, rows: list[Row]) -> Iterator[tuple[int, np.ndarray]]:
+    def add(self, batch: RowBatch) -> Iterator[tuple[int, np.ndarray]]:
         """Yield the values that are new, as (rows, channels, time) float64, each time with the first one's number."""
-        wanted = np.flatnonzero(self._included[positions])
-        if len(wanted) < len(rows):
-            positions, rows = positions[wanted], [rows[index] for index in wanted]
-        connection, settings = self._source.connection, self._source.settings
-        for indexes, stack in chunks.stack_by_length(connection, rows):
-            for some, values in preprocess.as_compared(stack, settings, self._channels, self._drop_padding):
-                self.has_dropped_padding |= settings.length is None and values.shape[2] < stack.shape[1]
-                first = len(self._numbers)
-                new_values = self._number(positions[indexes][some], values)
-                if len(new_values):
-                    yield first, new_values
+        is_resampled, lengths = self._source.settings.length is not None, self._source.lengths
+        for positions, values in batch.compared(self._included, self._channels, self._drop_padding):
+            self.has_dropped_padding |= not is_resampled and values.shape[2] < lengths.item(positions[0])
+            first = len(self._numbers)
+            new_values = self._number(positions, values)
+            if len(new_values):
+                yield first, new_values
 
     def _number(self, positions: np.ndarray, values: np.ndarray) -> np.ndarray:
         """Returns those of `values` that got a new number."""
         numbers, first = self._numbers, len(self._numbers)
-        found = [numbers.setdefault(xxh3_128_intdigest(row), len(numbers)) for row in values]
+        found = [numbers.setdefault(digest, len(numbers)) for digest in map(xxh3_128_intdigest, values)]
         self.number_of[positions] = found
         if len(numbers) - first == len(found):
             return values

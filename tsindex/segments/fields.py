@@ -15,9 +15,8 @@ import numpy as np
 
 from tsindex.filters import GLOBS, ID, ORDERINGS, Condition, id_term, kind_of
 from tsindex.records import Id
-from tsindex.segments.parts import Builder, PartSpec, SegmentRows, expect, expect_starts
+from tsindex.segments.parts import Builder, PartSpec, RowBatch, SegmentRows, expect, expect_starts
 from tsindex.store.parts import Arrays
-from tsindex.store.rows import Row
 
 MAX_TERM_LENGTH = 256  # longer text is indexed by this many of its first characters, under the kind "prefix"
 MAX_UNPARSED_BYTES = 2 << 20
@@ -184,7 +183,8 @@ class _FieldsBuilder(Builder):
         self._unparsed_bytes = 0
         self._columns: dict[Column, dict[Any, list[int]]] = defaultdict(lambda: defaultdict(list))
 
-    def add(self, positions: np.ndarray, rows: list[Row]) -> None:
+    def add(self, batch: RowBatch) -> None:
+        positions, rows = batch.positions, batch.rows
         for position, row in zip(positions.tolist(), rows, strict=True):
             if row.meta_json:
                 self._unparsed[row.meta_json].append(position)
@@ -219,7 +219,8 @@ class _IdsBuilder(Builder):
         self._ids: list[Id] = []
         self._positions = [np.empty(0, np.int32)]
 
-    def add(self, positions: np.ndarray, rows: list[Row]) -> None:
+    def add(self, batch: RowBatch) -> None:
+        positions, rows = batch.positions, batch.rows
         self._ids += [row.stored_id for row in rows]
         self._positions.append(positions)
 

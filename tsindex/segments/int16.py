@@ -8,9 +8,8 @@ import numpy as np
 from tsindex.kernels.dtw.envelopes import PAD
 from tsindex.kernels.int16.series import CODES_START, FRAME, LENGTH, Int16Series, encode
 from tsindex.segments.distinct import DistinctRows
-from tsindex.segments.parts import Builder, PartSpec, SegmentRows
+from tsindex.segments.parts import Builder, PartSpec, RowBatch, SegmentRows
 from tsindex.store.parts import Arrays
-from tsindex.store.rows import Row
 
 MAX_VALUES = 1 << 17  # longer rows come few at a time, and are compared directly
 SAMPLE_ROWS = 16  # that tell a query what scale to work in
@@ -85,8 +84,8 @@ class _Int16Builder(Builder):
         )
         self._lossless = np.empty(len(lengths), np.bool_)
 
-    def add(self, positions: np.ndarray, rows: list[Row]) -> None:
-        for first, values in self._distinct.add(positions, rows):
+    def add(self, batch: RowBatch) -> None:
+        for first, values in self._distinct.add(batch):
             count, channels, length = values.shape
             layout = self._series.layout[first : first + count + 1]  # the last holds the next free starts
             sizes = [channels * length, channels * (length // FRAME)]
@@ -110,6 +109,8 @@ class Int16Spec(PartSpec[Int16Rows]):
 
     channels: tuple[int, ...]
     drop_padding: bool
+
+    reads = "values"
 
     @property
     def name(self) -> str:

@@ -8,12 +8,9 @@ import numpy as np
 from tsindex.kernels.dtw.envelopes import PAD
 from tsindex.kernels.int16.series import FRAME
 from tsindex.kernels.series import paa_rows
-from tsindex.represent import preprocess
-from tsindex.segments.parts import Builder, PartSpec, SegmentRows, expect
+from tsindex.segments.parts import Builder, PartSpec, RowBatch, SegmentRows, expect
 from tsindex.segments.segment import Segment
-from tsindex.store import chunks
 from tsindex.store.parts import Arrays
-from tsindex.store.rows import Row
 
 MAX_CODE = 127
 SAMPLE_MEANS = 1 << 16  # about this many set the range of the codes
@@ -31,20 +28,18 @@ class PaaCodes(NamedTuple):
 
 class _PaaBuilder(Builder):
     def __init__(self, source: SegmentRows, spec: "PaaSpec") -> None:
-        self._source, self._spec = source, spec
+        self._spec, self._included = spec, source.of_length(spec.length)
         self._means = np.zeros((len(source.keys), len(spec.channels), spec.length // FRAME))
         self._known = np.zeros(len(source.keys), np.bool_)
 
-    def add(self, positions: np.ndarray, rows: list[Row]) -> None:
-        connection, settings, *_ = self._source
+    def add(self, batch: RowBatch) -> None:
         _, channels, frames = self._means.shape
-        for indexes, stack in chunks.stack_by_length(connection, rows):
-            for some, values in preprocess.as_compared(stack, settings, self._spec.channels, drop_padding=True):
-                if values.shape[2] == self._spec.length == (settings.length or stack.shape[1]):
-                    means = np.empty((len(values) * channels, frames))
-                    paa_rows(np.ascontiguousarray(values[:, :, : frames * FRAME]).reshape(len(means), -1), means)
-                    self._means[positions[indexes][some]] = means.reshape(-1, channels, frames)
-                    self._known[positions[indexes][some]] = True
+        for positions, values in batch.compared(self._included, self._spec.channels, drop_padding=True):
+            if values.shape[2] == self._spec.length:
+                means = np.empty((len(values) * channels, frames))
+                paa_rows(np.ascontiguousarray(values[:, :, : frames * FRAME]).reshape(len(means), -1), means)
+                self._means[positions] = means.reshape(-1, channels, frames)
+                self._known[positions] = True
 
     def finish(self) -> Arrays:
         means, known = self._means, np.flatnonzero(self._known)
@@ -66,6 +61,8 @@ class PaaSpec(PartSpec[PaaCodes]):
 
     length: int
     channels: tuple[int, ...]
+
+    reads = "values"
 
     @property
     def name(self) -> str:

@@ -2,12 +2,15 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
-from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
+from itertools import compress
+from typing import Any, ClassVar, Generic, Literal, NamedTuple, TypeVar
 
 import numpy as np
 
 from tsindex.kernels import threads
+from tsindex.represent import preprocess
 from tsindex.settings import Settings
+from tsindex.store import chunks, stacks
 from tsindex.store import rows as stored_rows
 from tsindex.store.connection import Connection
 from tsindex.store.parts import Arrays
@@ -25,12 +28,53 @@ class SegmentRows(NamedTuple):
     lengths: np.ndarray  # int64, as stored
     live: np.ndarray  # the positions that the builder will get, ascending
 
+    def of_length(self, length: int) -> np.ndarray:
+        """For each position, whether its row compares at this length."""
+        return (self.lengths == length) | (self.settings.length is not None)
+
+
+Compared = list[tuple[np.ndarray, np.ndarray]]  # positions, and their (rows, channels, time) float64 values
+
+
+class RowBatch:
+    """Consecutive live rows. The builders of a segment share it, and so the work of preprocessing."""
+
+    def __init__(self, source: SegmentRows, positions: np.ndarray, read: list[Row] | np.ndarray) -> None:
+        """`read` has the rows or, if no builder needs more, their (rows, time, channels) values."""
+        self._source, self.positions = source, positions
+        self.rows = [] if isinstance(read, np.ndarray) else read
+        self._stack = read if isinstance(read, np.ndarray) else None
+        self._compared: dict[tuple, Compared] = {}
+
+    def _stacks(self, wanted: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        positions = self.positions[wanted]
+        if self._stack is None:
+            rows = self.rows if wanted.all() else list(compress(self.rows, wanted))
+            for indexes, stack in chunks.stack_by_length(self._source.connection, rows):
+                yield positions[indexes], stack
+        elif len(positions):
+            yield positions, self._stack if wanted.all() else self._stack[wanted]
+
+    def compared(self, included: np.ndarray, channels: tuple[int, ...], drop_padding: bool) -> Compared:
+        """`preprocess.as_compared` of the rows that are `included`, a bool for each position. Not to be changed."""
+        wanted = included[self.positions]
+        key = wanted.tobytes(), channels
+        if (key, drop_padding) not in self._compared:
+            found, has_padding = [], False
+            for positions, stack in self._stacks(wanted):
+                has_padding |= preprocess.has_padding(stack[:, -1:, channels])
+                pieces = preprocess.as_compared(stack, self._source.settings, channels, drop_padding)
+                found += [(positions[some], values) for some, values in pieces]
+            for dropped in (drop_padding,) if has_padding else (False, True):
+                self._compared[key, dropped] = found
+        return self._compared[key, drop_padding]
+
 
 class Builder(ABC):
     """Takes a segment's live rows batch by batch, in order, perhaps on another thread."""
 
     @abstractmethod
-    def add(self, positions: np.ndarray, rows: list[Row]) -> None: ...
+    def add(self, batch: RowBatch) -> None: ...
 
     @abstractmethod
     def finish(self) -> Arrays: ...
@@ -42,7 +86,8 @@ class PartSpec(ABC, Generic[Part]):
     A segment reads the part if it has stored one under `name`, and otherwise builds it in memory on first use.
     """
 
-    needs_derived: ClassVar[bool] = False  # whether the builder reads the words or the points of rows
+    # What the builder reads: `RowBatch.compared` alone, the rows, or the rows with their words and points.
+    reads: ClassVar[Literal["values", "rows", "derived"]] = "rows"
 
     @property
     @abstractmethod
@@ -74,20 +119,26 @@ def expect_starts(array: np.ndarray, dtype: Any, end: int) -> np.ndarray:
     return array
 
 
+def _read(source: SegmentRows, specs: list[PartSpec]) -> Iterator[list[Row] | np.ndarray]:
+    keys, longest = source.keys[source.live], source.settings.derived_size(int(source.lengths.max()))
+    reads = {spec.reads for spec in specs}
+    if reads == {"values"}:
+        return stacks.scan(source.connection, keys, longest)
+    return stored_rows.scan(source.connection, keys, longest, "derived" in reads)
+
+
 def build(source: SegmentRows, specs: list[PartSpec], batches: Iterable[list[Row]] | None = None) -> Iterator[Arrays]:
     """Build several parts in one pass over the live rows, which are read unless `batches` brings them."""
-    builders = [spec.builder(source) for spec in specs]
+    builders, done = [spec.builder(source) for spec in specs], 0
 
-    def add(rows: list[Row]) -> None:
-        positions = np.searchsorted(source.keys, [row.key for row in rows])
+    def add(read: list[Row] | np.ndarray) -> None:
+        nonlocal done
+        batch = RowBatch(source, source.live[done : done + len(read)], read)
+        done += len(read)
         for builder in builders:
-            builder.add(positions, rows)
+            builder.add(batch)
 
-    if batches is None:
-        longest = source.settings.derived_size(int(source.lengths.max()))
-        derived = any(spec.needs_derived for spec in specs)
-        batches = stored_rows.scan(source.connection, source.keys[source.live], longest, derived)
-    for _ in threads.map_ahead(add, batches):
+    for _ in threads.map_ahead(add, _read(source, specs) if batches is None else batches):
         pass
     while builders:
         yield builders.pop(0).finish()

@@ -9,9 +9,8 @@ from tsindex.kernels.euclidean.quantizer import LIST_SIZE
 from tsindex.kernels.points import rescale_points
 from tsindex.represent.preprocess import POINT_SIZE
 from tsindex.segments import derived
-from tsindex.segments.parts import Builder, PartSpec, SegmentRows, expect
+from tsindex.segments.parts import Builder, PartSpec, RowBatch, SegmentRows, expect
 from tsindex.store.parts import Arrays
-from tsindex.store.rows import Row
 
 PROBES = 2  # lists that faiss searches; more gave less recall in the same time than scanning more blocks
 
@@ -21,7 +20,8 @@ class _PointsBuilder(Builder):
         self._source = source
         self._points = np.zeros((len(source.keys), source.settings.channels, POINT_SIZE), np.float32)
 
-    def add(self, positions: np.ndarray, rows: list[Row]) -> None:
+    def add(self, batch: RowBatch) -> None:
+        positions, rows = batch.positions, batch.rows
         connection, settings = self._source.connection, self._source.settings
         stored: Any = [row.point or derived.of_row(connection, row, settings)[1] for row in rows]
         self._points[positions] = np.frombuffer(b"".join(stored), "<f4").reshape(len(rows), -1, POINT_SIZE)
@@ -34,7 +34,7 @@ class PointsSpec(PartSpec[np.ndarray]):
     """The rows' points side by side, as (positions, channels, POINT_SIZE) float32, so that they load in one read."""
 
     name = "points"
-    needs_derived = True
+    reads = "derived"
 
     def builder(self, source: SegmentRows) -> Builder:
         return _PointsBuilder(source)

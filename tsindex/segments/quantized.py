@@ -63,6 +63,8 @@ class QuantizedSpec(PartSpec[QuantizedRows]):
     channels: tuple[int, ...]
     magnitudes: bool = False
 
+    reads = "values"
+
     @cached_property
     def name(self) -> str:
         return f"{'magnitudes' if self.magnitudes else 'codes'} {self.length} {','.join(map(str, self.channels))}"
@@ -101,8 +103,7 @@ class QuantizedSpec(PartSpec[QuantizedRows]):
             return np.hypot.reduceat(by_channel, firsts, axis=2).reshape(len(points), -1)
 
     def builder(self, source: SegmentRows) -> Builder:
-        included = (source.lengths == self.length) | (source.settings.length is not None)
-        return Quantizer(source, self.channels, included, self.size, self.vectors)
+        return Quantizer(source, self.channels, source.of_length(self.length), self.size, self.vectors)
 
     def assemble(self, arrays: Arrays, keys: np.ndarray) -> QuantizedRows:
         return QuantizedRows(arrays, keys, self.size)

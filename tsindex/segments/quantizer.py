@@ -17,9 +17,8 @@ from tsindex.kernels.euclidean.quantizer import (
     to_float32,
 )
 from tsindex.segments.distinct import DistinctRows
-from tsindex.segments.parts import Builder, SegmentRows
+from tsindex.segments.parts import Builder, RowBatch, SegmentRows
 from tsindex.store.parts import Arrays, aligned
-from tsindex.store.rows import Row
 
 ORIGIN_ROWS = 63  # the origin is the median of this many leading vectors
 AXES_ROWS = 4096  # about this many vectors decide the order of the coordinates
@@ -79,8 +78,8 @@ class Quantizer(Builder):
         self._vectors, self._sizes = np.empty((most, size), np.float32), np.empty((most, 3))
         self._origin = np.zeros(size)
 
-    def add(self, positions: np.ndarray, rows: list[Row]) -> None:
-        for first, values in self._distinct.add(positions, rows):
+    def add(self, batch: RowBatch) -> None:
+        for first, values in self._distinct.add(batch):
             vectors = self._transform(values)
             if first == 0:
                 median = np.sort(vectors[:ORIGIN_ROWS], axis=0)[min(ORIGIN_ROWS, len(vectors)) // 2]

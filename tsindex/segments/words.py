@@ -10,9 +10,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from tsindex.records import unpack_values
 from tsindex.represent import symbols
-from tsindex.segments.parts import Builder, PartSpec, SegmentRows, expect, expect_starts
+from tsindex.segments.parts import Builder, PartSpec, RowBatch, SegmentRows, expect, expect_starts
 from tsindex.store.parts import Arrays, aligned
-from tsindex.store.rows import Row
 
 BLOCK_SIZE, STRIPE = 512, 4  # rows and columns that `kernels.lcs.bitsliced` takes at a time
 SHORT_WORD = 256  # a block of longer words has planes only if it holds MIN_LONG_WORDS of them
@@ -103,7 +102,8 @@ class _WordsBuilder(Builder):
         self._numbering = symbols.Numbering()
         self._letters: list[np.ndarray] = []
 
-    def add(self, positions: np.ndarray, rows: list[Row]) -> None:
+    def add(self, batch: RowBatch) -> None:
+        positions, rows = batch.positions, batch.rows
         settings = self._source.settings
         words: list = [row.word for row in rows]
         known = self._lengths[positions] <= MAX_LETTERS
@@ -164,7 +164,7 @@ class WordsSpec(PartSpec[Words]):
     """The words of some channels, or the symbols."""
 
     channels: tuple[int, ...]
-    needs_derived = True
+    reads = "derived"
 
     @cached_property
     def name(self) -> str:

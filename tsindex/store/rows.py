@@ -77,10 +77,12 @@ def _insert(names: tuple[str, ...], count: int) -> str:
 
 def _checksums(rows: Iterable[tuple]) -> list[int]:
     """`codec.checksum` of each row's first ten fields, spelled out because it runs for every row."""
-    checksums = []
-    for key, id, id_is_int, length, channels, dtype, clock, meta, times, data, *_ in rows:
-        header = f"{key} {id_is_int} {length} {channels} {dtype} {clock} {meta} {times and xxh3(times)} {id}"
-        checksums.append(xxh3(data or b"", xxh3(header.encode())) >> 1)
+    checksums, shared, shared_text = [], None, ""
+    for row in rows:
+        if row[2:9] != shared:  # neighbours mostly differ only in their key, id and data
+            shared = id_is_int, length, channels, dtype, clock, meta, times = row[2:9]
+            shared_text = f"{id_is_int} {length} {channels} {dtype} {clock} {meta} {times and xxh3(times)}"
+        checksums.append(xxh3(row[9] or b"", xxh3(f"{row[0]} {shared_text} {row[1]}".encode())) >> 1)
     return checksums
 
 
@@ -123,10 +125,10 @@ def delete(connection: Connection, keys: list[int], with_chunks: bool = True) ->
 
 def fetch(connection: Connection, keys: list[int], derived: bool = False) -> list[Row]:
     """The rows with these keys, in that order. `derived` also reads their words and points."""
-    return _checked(connection, keys, connection.on_driver(_SELECT_BY_KEYS[derived], _json_list(keys)), derived)
+    return _checked(connection, keys, connection.on_driver(_SELECT_BY_KEYS[derived], json_list(keys)), derived)
 
 
-def _json_list(keys: list[int]) -> str:
+def json_list(keys: list[int]) -> str:
     return f"[{','.join(map(str, keys))}]"
 
 
@@ -171,7 +173,7 @@ def scan(connection: Connection, keys: np.ndarray, longest: int, derived: bool =
 
     while start < len(keys):
         wanted, meta_bytes = keys[start : start + batch_size(longest)].tolist(), 0
-        found = connection.leading_rows(has_enough_meta, _SELECT_BY_KEYS[derived], _json_list(wanted))
+        found = connection.leading_rows(has_enough_meta, _SELECT_BY_KEYS[derived], json_list(wanted))
         start += len(found)
         yield _checked(connection, wanted[: len(found)], found, derived)
 

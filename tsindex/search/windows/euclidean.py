@@ -18,9 +18,7 @@ if TYPE_CHECKING:
 SEED_WINDOWS = 64  # a seed is the best of so many
 NEAR_TIE = 1e-6  # of the distance to an uncorrelated window
 PASS_COST = 6  # a further pass over a tile costs about as much as comparing so many values for each of its samples
-# Of undecided windows with tight bounds, later tiles rule out all but this share, on ECG and random walks.
-MEASURED_SHARE = 1 / 16
-LOOSE = 1.1  # a greater ratio of a window's bounds means that float32 is too coarse for its block
+MEASURED_SHARE = 1 / 4  # of undecided windows that do not repeat; later tiles rule out the others
 CANDIDATE_COST = 128  # a candidate costs at least so many values on its way through the greedy pick
 
 
@@ -79,7 +77,7 @@ class EuclideanScanner(NumericScanner):
         offsets = offsets.copy()
         if exact := self._of_repeats(tile, offsets, threshold):
             return exact
-        if undecided * MEASURED_SHARE + np.count_nonzero(upper > LOOSE * lower) <= most:
+        if undecided * max(self.length * MEASURED_SHARE, CANDIDATE_COST) <= PASS_COST * tile.size:
             return offsets, lower
         bounds = np.maximum(lower, self._mass.bounds(self._squared_bounds(tile)[offsets]))
         return offsets[bounds <= threshold], bounds[bounds <= threshold]
