@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 SEED_WINDOWS = 64  # a seed is the best of so many
 NEAR_TIE = 1e-6  # of the distance to an uncorrelated window
 PASS_COST = 6  # a further pass over a tile costs about as much as comparing so many values for each of its samples
-MEASURED_SHARE = 1 / 4  # of undecided windows that do not repeat; later tiles rule out the others
+MEASURED_SHARE = 1 / 16  # of undecided windows that do not repeat, once there is a threshold that goes on falling
 CANDIDATE_COST = 128  # a candidate costs at least so many values on its way through the greedy pick
 
 
@@ -77,7 +77,8 @@ class EuclideanScanner(NumericScanner):
         offsets = offsets.copy()
         if exact := self._of_repeats(tile, offsets, threshold):
             return exact
-        if undecided * max(self.length * MEASURED_SHARE, CANDIDATE_COST) <= PASS_COST * tile.size:
+        share = MEASURED_SHARE if threshold < math.inf else 1
+        if undecided * max(self.length * share, CANDIDATE_COST) <= PASS_COST * tile.size:
             return offsets, lower
         bounds = np.maximum(lower, self._mass.bounds(self._squared_bounds(tile)[offsets]))
         return offsets[bounds <= threshold], bounds[bounds <= threshold]
