@@ -33,13 +33,6 @@ def _compile(function: Callable[..., Any], **options: Any) -> Any:
     return _Kernel(function, targetoptions=options)
 
 
-def _cached(function: Callable[..., Any], **options: Any) -> Any:
-    compiled = _compile(function, _nrt=True, **options)
-    with suppress(RuntimeError):  # no folder is writable
-        compiled._cache = DiskCache(function)
-    return compiled
-
-
 def cache_folder() -> str | None:
     """Where compiled kernels are kept, or None if no folder is writable."""
     try:
@@ -50,12 +43,10 @@ def cache_folder() -> str | None:
 
 def kernel(function: Callable[..., Any]) -> Any:
     """Compile with IEEE arithmetic in the order written."""
-    return _cached(function, fastmath=False)
-
-
-def reordering_kernel(function: Callable[..., Any]) -> Any:
-    """Compile with leave to reorder and fuse arithmetic, so that sums vectorise. NaN and inf still hold."""
-    return _cached(function, fastmath={"reassoc", "contract"})
+    compiled = _compile(function, _nrt=True, fastmath=False)
+    with suppress(RuntimeError):  # no folder is writable
+        compiled._cache = DiskCache(function)
+    return compiled
 
 
 def inner_kernel(function: Callable[..., Any]) -> Any:
@@ -66,6 +57,11 @@ def inner_kernel(function: Callable[..., Any]) -> Any:
 def inlined_kernel(function: Callable[..., Any]) -> Any:
     """An inner kernel that becomes part of its caller, so that lanes stay in registers."""
     return _compile(function, no_cpython_wrapper=True, _nrt=False, forceinline=True)
+
+
+def reordering_kernel(function: Callable[..., Any]) -> Any:
+    """An inner kernel with leave to reorder and fuse arithmetic, so that sums vectorise. NaN and inf still hold."""
+    return _compile(function, no_cpython_wrapper=True, _nrt=False, fastmath={"reassoc", "contract"})
 
 
 def _without_owners(context: Any, builder: Any, kind: Any, value: Any) -> Any:

@@ -11,12 +11,12 @@ MAX_COORDINATE = 1e15  # faiss squares float32, and returns nothing for a point 
 def take_points(coordinates: np.ndarray, axes: np.ndarray) -> np.ndarray:
     """From (rows, channels, n) Fourier coordinates to (rows, channels × axes) float32. An axis past n gives 0."""
     rows, channels, count = coordinates.shape
-    points = np.zeros((rows, channels * len(axes)), np.float32)
+    points = np.empty((rows, channels * len(axes)), np.float32)
     for row in range(rows):
         for channel in range(channels):
-            for index, axis in enumerate(axes):
-                if axis < count:
-                    points[row, channel * len(axes) + index] = coordinates[row, channel, axis]
+            for index in range(len(axes)):
+                is_present = axes[index] < count
+                points[row, channel * len(axes) + index] = coordinates[row, channel, axes[index]] if is_present else 0
     return points
 
 

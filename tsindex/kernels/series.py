@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from tsindex.kernels.compiler import kernel, reordering_kernel
+from tsindex.kernels.compiler import inner_kernel, kernel, reordering_kernel
 from tsindex.kernels.simd import (
     convert,
     largest,
@@ -20,7 +20,7 @@ from tsindex.kernels.simd import (
 )
 
 
-@kernel
+@inner_kernel
 def extremes(series: np.ndarray) -> tuple[float, float]:
     """The least and the greatest value of a contiguous series that holds no NaN."""
     low = high = splat(series[0], 8)
@@ -56,7 +56,7 @@ def unit_scale(magnitude: float) -> float:
     return math.ldexp(1.0, min(1000, max(-1000, -math.frexp(magnitude)[1])))
 
 
-@kernel
+@inner_kernel
 def fill(series: np.ndarray) -> None:
     """Interpolate NaN and ±inf in place, with the nearest value at the ends. Without a finite value, zeros."""
     known = -1
@@ -71,14 +71,14 @@ def fill(series: np.ndarray) -> None:
         series[hole] = series[known] if known >= 0 else 0.0
 
 
-@kernel
+@inner_kernel
 def interpolate(left: float, right: float, part: float, whole: float) -> float:
     # Equal ends give that value exactly, so flat stays flat. Halves keep the slope finite.
     rise = (0.5 * right - 0.5 * left) / whole * part
     return left + 2 * rise if abs(rise) < 1e307 else left + rise + rise
 
 
-@kernel
+@inner_kernel
 def znormalize(series: np.ndarray) -> None:
     """Z-normalise finite values in place. A series whose maximum equals its minimum becomes zeros."""
     least, greatest = extremes(series)
@@ -117,7 +117,7 @@ def resample_rows(rows: np.ndarray, out: np.ndarray) -> None:
             out[row, index] = interpolate(value, rows[row, left + 1], part, steps) if part else value
 
 
-@kernel
+@inner_kernel
 def _run_sum(values: np.ndarray, start: int, stop: int) -> float:
     """The float64 sum of a run of the flat, contiguous `values`."""
     result = 0.0
@@ -134,7 +134,7 @@ def _run_sum(values: np.ndarray, start: int, stop: int) -> float:
     return result
 
 
-@kernel
+@inner_kernel
 def _weighted_mean(series: np.ndarray, segment: int, segments: int) -> float:
     """One segment's mean, term by term, for values whose sum overflows."""
     start, stop = segment * len(series), (segment + 1) * len(series)

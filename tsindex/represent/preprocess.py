@@ -31,6 +31,19 @@ def preprocess(stack: np.ndarray, length: int | None, normalize: bool) -> np.nda
     return rows.reshape(count, channels, -1)
 
 
+def moments_of(series: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The means and the standard deviations of finite series along the last axis. Only a flat one has none."""
+    series = np.ascontiguousarray(series, np.float64)
+    least, greatest = series.min(axis=-1), series.max(axis=-1)
+    # As in `znormalize`, a power of two keeps the squares in range, and taking off the minimum first is exact.
+    scales = np.ldexp(1.0, np.minimum(np.maximum(-np.frexp(np.maximum(-least, greatest))[1], -1000), 1000))
+    shifted = series * scales[..., None] - (least * scales)[..., None]
+    means = shifted.sum(axis=-1) / series.shape[-1]
+    shifted -= means[..., None]
+    deviations = np.sqrt(np.square(shifted, out=shifted).sum(axis=-1) / series.shape[-1]) / scales
+    return (least * scales + means) / scales, np.maximum(deviations, (least < greatest) * 5e-324)
+
+
 def has_padding(stack: np.ndarray) -> bool:
     """Whether some of (rows, time, channels) end with a sample that is missing in every channel."""
     return stack.dtype.kind == "f" and not np.isfinite(stack[:, -1]).any(axis=1).all()

@@ -6,22 +6,6 @@ from tsindex.kernels.compiler import kernel
 
 
 @kernel
-def within_threshold(
-    window_ids: np.ndarray, bounds: np.ndarray, exact: np.ndarray, distance: float, window_id: int
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The windows that rank no later than one with this distance and id."""
-    chosen, count = np.empty(len(bounds) + 1, np.int64), 0
-    for index in range(len(bounds)):
-        chosen[count] = index
-        count += (bounds[index] < distance) | ((bounds[index] == distance) & (window_ids[index] <= window_id))
-    kept = np.empty(count, np.int64), np.empty(count), np.empty(count, np.bool_)
-    for to in range(count):
-        index = chosen[to]
-        kept[0][to], kept[1][to], kept[2][to] = window_ids[index], bounds[index], exact[index]
-    return kept
-
-
-@kernel
 def local_best(window_ids: np.ndarray, bounds: np.ndarray, width: int) -> np.ndarray:
     """The index of the first least bound in each of consecutive groups that span `width` window_ids."""
     found, count, end = np.empty(len(bounds), np.int64), 0, -1
@@ -50,11 +34,14 @@ def greedy_pick(
     A pick excludes a window if the later of the two starts within the earlier one's exclusion. An unmeasured window
     puts those within `unmeasured_spacing` off to a later call.
     """
-    hidden = np.zeros(len(order), np.bool_)
+    hidden = np.empty(len(order), np.bool_)
+    for index in range(len(order)):
+        hidden[index] = False
     picks, unmeasured = np.empty(min(k, len(order)), np.int64), np.empty(min(quota, len(order)), np.int64)
     picked = unmeasured_count = 0
-    lengths, widest = len(exclusions), exclusions.max()
-    starts = window_ids if lengths == 1 else window_ids // lengths
+    lengths, widest = len(exclusions), 0
+    for exclusion in exclusions:
+        widest = max(widest, exclusion)
     for index in order:
         if hidden[index]:
             continue
@@ -68,11 +55,11 @@ def greedy_pick(
             break
         for step in (-1, 1):
             near = index + step
-            while 0 <= near < len(order) and abs(starts[near] - starts[index]) <= reach:
-                if (
-                    lengths == 1
-                    or abs(starts[near] - starts[index]) <= exclusions[window_ids[min(near, index)] % lengths]
-                ):
+            while 0 <= near < len(order):
+                apart = abs(window_ids[near] // lengths - window_ids[index] // lengths)
+                if apart > reach:
+                    break
+                if lengths == 1 or apart <= exclusions[window_ids[min(near, index)] % lengths]:
                     hidden[near] = True
                 near += step
     return picks[:picked], unmeasured[:unmeasured_count]

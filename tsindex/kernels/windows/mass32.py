@@ -39,7 +39,7 @@ class Queries(NamedTuple):
     """Queries for one size of FFT and one tile."""
 
     spectra: np.ndarray  # (queries, channels, size, 2) float32: of each channel, centred and of norm 1
-    lengths: np.ndarray  # int64
+    lengths: np.ndarray  # int64, ascending
     means: np.ndarray  # (queries, channels) float64, in the units of the samples. Unused where windows are normalised
     norms: np.ndarray  # likewise, of the centred channels. 0 for a flat one
     scales: np.ndarray  # (queries,) float64: a distance is this times the root of a cost
@@ -74,7 +74,7 @@ class Workspace(NamedTuple):
 CENTER, ENERGY, ERROR, LEAST = 0, BLOCKS, 2 * BLOCKS, 3 * BLOCKS
 
 
-@kernel
+@inner_kernel
 def _median(values: np.ndarray) -> float:
     for index in range(1, len(values)):
         while index and values[index - 1] > values[index]:
@@ -115,18 +115,6 @@ def each_to_float32(series: np.ndarray, starts: np.ndarray, out: np.ndarray, bit
         own = slice(starts[index], starts[index + 1])
         center, unit = robust_scale(series[own])
         to_float32(series[own], center, unit, out[own], bits[own])
-
-
-@kernel
-def block_starts(runs: np.ndarray, hop: int) -> np.ndarray:
-    """Ascending starts of blocks of `hop` windows that cover runs, which ascend by their starts."""
-    starts, count, covered = np.empty((runs[:, 1].max() - runs[0, 0]) // hop + 1, np.int64), 0, 0
-    for run in range(len(runs)):
-        while max(covered, runs[run, 0]) < runs[run, 1]:
-            starts[count] = max(covered, runs[run, 0])
-            covered = starts[count] + hop
-            count += 1
-    return starts[:count]
 
 
 @inner_kernel
@@ -281,8 +269,10 @@ def bound_windows(
     """
     samples, queries, twiddles, work, top = borrowed((samples, queries, twiddles, work, top))
     count, channels = len(queries.lengths), len(samples)
-    hop = 4 * len(twiddles) - queries.lengths.max() + 1
-    progress = _Progress(queries.first_runs[:-1].copy(), np.full(count, -1), np.empty(count))
+    hop = 4 * len(twiddles) - queries.lengths[count - 1] + 1
+    progress = _Progress(np.empty(count, np.int64), np.empty(count, np.int64), np.empty(count))
+    for query in range(count):
+        progress.runs[query], progress.best_offsets[query] = queries.first_runs[query], -1
     found, used, own_starts = np.empty(2 * hop, WINDOW), np.int64(0), np.empty(BLOCKS, np.int64)
     for first in range(0, len(starts), BLOCKS):
         for block in range(BLOCKS):
@@ -309,7 +299,7 @@ def bound_windows(
     for query in range(count):
         if 0 <= progress.best_offsets[query] < stop - queries.spacings[query]:
             offer(top, queries.rows[query], progress.best_uppers[query], 0)
-    return found[: _prune(found, used, top.thresholds, queries.rows)].copy()
+    return found[: _prune(found, used, top.thresholds, queries.rows)]
 
 
 @inner_kernel

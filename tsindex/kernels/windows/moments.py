@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from tsindex.kernels.compiler import kernel
+from tsindex.kernels.compiler import inner_kernel, kernel
 from tsindex.kernels.series import extremes, unit_scale
 
 RUN = 1024  # terms that are summed before they join the total, so that rounding grows slowly with the length
@@ -15,7 +15,7 @@ def moments_rounding(length: int) -> float:
     return 4e-16 * (length + 1) * (8 + min(length, RUN + length / RUN))
 
 
-@kernel
+@inner_kernel
 def _directly(window: np.ndarray) -> tuple[float, float]:
     least, greatest = extremes(window)
     scale = unit_scale(max(-least, greatest))
@@ -77,7 +77,7 @@ def moments(series: np.ndarray, length: int) -> tuple[np.ndarray, np.ndarray]:
     return means, deviations
 
 
-@kernel
+@inner_kernel
 def _redo_extreme(series: np.ndarray, length: int, means: np.ndarray, deviations: np.ndarray) -> None:
     """Compute the windows that were left at NaN: flat ones, and those whose squares leave the range of float64."""
     changed, missing = 0, -1  # the last offset of each so far
@@ -89,13 +89,3 @@ def _redo_extreme(series: np.ndarray, length: int, means: np.ndarray, deviations
         at = last - length + 1
         if at > missing and math.isnan(deviations[at]):
             means[at], deviations[at] = (series[at], 0.0) if changed <= at else _directly(series[at : last + 1])
-
-
-@kernel
-def deviations_of_each(series: np.ndarray, lengths: np.ndarray) -> np.ndarray:
-    """The standard deviations of windows that lie end to end. Each is the same wherever it lies."""
-    deviations, start = np.empty(len(lengths)), 0
-    for index, length in enumerate(lengths):
-        deviations[index] = moments(series[start : start + length], length)[1][0]
-        start += length
-    return deviations

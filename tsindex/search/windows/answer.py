@@ -7,7 +7,8 @@ import numpy as np
 
 from tsindex.kernels import threads
 from tsindex.matches import EXCERPTS, Excerpt, Hit
-from tsindex.search.windows import eligible, runs
+from tsindex.represent.preprocess import moments_of
+from tsindex.search.windows import eligible
 from tsindex.search.windows.layout import ID_STRIDE
 from tsindex.search.windows.selected import SelectedWindows
 from tsindex.search.windows.tiles import TileReader
@@ -17,7 +18,7 @@ from tsindex.timeline.recording import Recording
 from tsindex.validate.times import Times
 
 MAX_EXCERPT_VALUES = 1 << 22  # a longer window is not kept for showing
-POINTS_AT_ONCE = 1 << 18
+VALUES_AT_ONCE = 1 << 18
 
 
 class Picks(NamedTuple):
@@ -28,24 +29,26 @@ class Picks(NamedTuple):
     distances: np.ndarray
 
 
-def deviations_of(values: np.ndarray, channels: Any, offsets: np.ndarray, lengths: np.ndarray) -> np.ndarray:
-    """The `overall_deviations` of windows of (time, channels) values."""
-    from tsindex.kernels.windows.moments import deviations_of_each
+def _deviations_of(windows: np.ndarray) -> np.ndarray:
+    """The `overall_deviations` of (windows, time, channels) values."""
+    return eligible.overall_deviations(list(moments_of(windows.transpose(0, 2, 1))[1].T))
 
+
+def deviations_of(values: np.ndarray, channels: Any, offsets: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    """Of windows of (time, channels) values."""
     found = np.empty(len(offsets))
-    for span in threads.spans(len(offsets), POINTS_AT_ONCE // int(lengths.max())):
-        threads.check_cancelled()
-        points = runs.offsets_in(np.stack([offsets[span], offsets[span] + lengths[span]], axis=1))
-        by_channel = [
-            deviations_of_each(values[points, column].astype(np.float64), lengths[span]) for column in channels
-        ]
-        found[span] = eligible.overall_deviations(by_channel)
+    for length in set(lengths.tolist()):
+        indexes = np.flatnonzero(lengths == length)
+        for span in threads.spans(len(indexes), VALUES_AT_ONCE // (length * len(channels))):
+            threads.check_cancelled()
+            points = offsets[indexes[span], None, None] + np.arange(length)[:, None]
+            found[indexes[span]] = _deviations_of(values[points, channels])
     return found
 
 
 def deviation_of(window: np.ndarray) -> float:
     """Of all (time, channels) values."""
-    return float(deviations_of(window, range(window.shape[1]), np.zeros(1, np.int64), np.array([len(window)]))[0])
+    return _deviations_of(window[None]).item()
 
 
 def _excerpt(reader: TileReader, row: Row, offset: int, length: int, compared: Any) -> Excerpt | None:

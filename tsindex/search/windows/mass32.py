@@ -63,6 +63,16 @@ def _fft_size(length: int, overlap: int) -> int:
     return min(max(MIN_SIZE, size), _largest_size(overlap))
 
 
+def _block_starts(runs: np.ndarray, hop: int) -> np.ndarray:
+    """Ascending starts of blocks of `hop` windows that cover some runs, which may overlap."""
+    if len(runs) == 1:
+        return np.arange(runs.item(0), runs.item(1), hop)
+    origin = runs[:, 0].min()
+    firsts, stops = (runs[:, 0] - origin) // hop, (runs[:, 1] - origin - 1) // hop + 1
+    open_runs = np.bincount(firsts, minlength=stops.max() + 1) - np.bincount(stops)
+    return origin + hop * np.flatnonzero(open_runs.cumsum())
+
+
 class _Group:
     """Scanners that share the FFTs of the samples. Those of equal length also share the windows' moments."""
 
@@ -150,8 +160,7 @@ class Mass32(BatchBounder):
         key = group.channels, group.normalize
         samples = tile.cached(("float32", *key), lambda: _float32_samples(tile, *key))
         queries = group.queries(samples, requests)
-        runs = queries.runs if len(requests) == 1 else queries.runs[queries.runs[:, 0].argsort()]
-        starts, stop = mass32.block_starts(runs, group.hop), tile.layout.windows_stop
+        starts, stop = _block_starts(queries.runs, group.hop), tile.layout.windows_stop
         return mass32.bound_windows(
             samples.samples, starts, stop, queries, group.twiddles, self._workspace(group), self._heaps.mine()
         )

@@ -27,7 +27,7 @@ class NumericScanner(WindowScanner):
         self.query = preprocess.preprocess(np.asarray(query.values)[None], None, self.normalize)[0]  # (channels, time)
         self.bounds_are_exact = self.normalize and not self.query.any()
         # The mean and the standard deviation of each channel.
-        self.moments = [[float(found[0]) for found in moments(channel, self.length)] for channel in self.query]
+        self.moments = np.transpose(preprocess.moments_of(self.query)).tolist()
         # Bounds work on values less `centers` and over `scale`, where the query's variance is at most 1.
         self.centers, self.scale, self.scaled_query = np.zeros(len(self.query)), 1.0, self.query
         if not self.normalize:

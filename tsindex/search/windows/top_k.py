@@ -73,7 +73,11 @@ class ExclusionTopK:
         return distance if first_id <= window_id else math.nextafter(distance, -math.inf)
 
     def prune(self, windows: WindowCandidates) -> WindowCandidates:
-        return WindowCandidates(*greedy.within_threshold(*windows, *self.threshold))
+        distance, window_id = self.threshold
+        is_within = windows.bounds <= distance
+        if window_id != MAX_INT:
+            is_within &= (windows.bounds < distance) | (windows.ids <= window_id)
+        return windows.take(is_within.nonzero()[0])
 
     def most_promising(self, windows: WindowCandidates) -> np.ndarray:
         """The indexes, ascending, of up to 2k well-spaced windows that would lower the threshold the most."""
