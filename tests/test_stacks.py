@@ -18,24 +18,28 @@ def small_batches(monkeypatch):
 
 
 def scanned(index):
-    """The values of all rows, and for each batch whether it came as one stack."""
+    """The values and the ids of all rows, and for each batch whether it came as one stack."""
 
     def read(snapshot):
-        values, are_stacks = [], []
+        values, ids, are_stacks = [], [], []
         for batch in stacks.scan(snapshot.connection, *snapshot.keys()):
-            are_stacks.append(isinstance(batch, np.ndarray))
-            values += list(batch) if are_stacks[-1] else [chunks.read_values(snapshot.connection, r) for r in batch]
-        return values, are_stacks
+            are_stacks.append(isinstance(batch, stacks.RowStack))
+            values += (
+                list(batch.values) if are_stacks[-1] else [chunks.read_values(snapshot.connection, r) for r in batch]
+            )
+            ids += stacks.ids_of(batch)
+        return values, ids, are_stacks
 
     return index._backend.read(None, read)
 
 
 def test_any_ids_and_metadata_are_read_in_stacks():
-    ids = [[number, f"ÿ {number} None", str(number), 10**20 + number][number % 4] for number in range(64)]
+    ids = [[number, f'ÿ "{number}"\\ \t None', str(number), 10**20 + number][number % 4] for number in range(64)]
     with tsindex.create(":memory:") as index:
         index.add(VALUES, ids=ids, meta=[{"site": "é" * number} if number % 3 else {} for number in range(64)])
         index.delete(ids[20:28])
-        values, are_stacks = scanned(index)
+        values, found_ids, are_stacks = scanned(index)
+    assert found_ids == ids[:20] + ids[28:]
     np.testing.assert_array_equal(values, np.delete(VALUES, range(20, 28), axis=0))
     assert are_stacks == [False] + [True] * 6
 
@@ -54,7 +58,7 @@ def test_a_batch_with_an_unlike_row_is_read_row_by_row(odd):
     given = [*VALUES[:20], odd, *VALUES[21:]]
     with tsindex.create(":memory:") as index:
         index.add(given)
-        values, are_stacks = scanned(index)
+        values, _, are_stacks = scanned(index)
     for found, expected in zip(values, [*VALUES[:20], odd.values, *VALUES[21:]], strict=True):
         np.testing.assert_array_equal(found, expected)
     assert are_stacks == [False, True, False, False, True, True, True, True]

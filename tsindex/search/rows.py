@@ -13,6 +13,7 @@ from tsindex.search.metrics.base import Context, Metric, groups_of
 from tsindex.segments.segment import Selection
 from tsindex.segments.snapshot import Snapshot, longest_of
 from tsindex.store import rows as stored_rows
+from tsindex.store import stacks
 from tsindex.store.chunks import CHUNK_VALUES
 from tsindex.store.rows import Row
 
@@ -81,8 +82,9 @@ class FetchedRows(RowSource):
         self._room = MAX_HELD_BYTES * min(queries, 32)
 
     def stacks(self, selection: Selection) -> Iterator[Stack]:
-        for batch in _batches(self._metric, self._context.snapshot, selection):
-            keys = np.array([row.key for row in batch])
+        remaining = selection.keys()
+        for batch in _batches(self._metric, self._context.snapshot, selection, with_labels=False):
+            keys, remaining = np.split(remaining, [len(batch)])
             for indexes, values in self._metric.compared(self._context, batch):
                 yield Stack(keys[indexes], np.arange(len(values)), values)
 
@@ -114,9 +116,11 @@ class FetchedRows(RowSource):
         return id_array([label[2] for label in self.labels(distinct)])[inverse]
 
 
-def _batches(metric: Metric, snapshot: Snapshot, selection: Selection) -> Iterator[list[Row]]:
+def _batches(metric: Metric, snapshot: Snapshot, selection: Selection, with_labels: bool) -> Iterator[stacks.Batch]:
     longest = max(selection.length_range()[1], snapshot.settings.length or 0) * snapshot.settings.channels
-    return stored_rows.scan(snapshot.connection, selection.keys(), longest, metric.needs_derived)
+    if with_labels or metric.needs_derived:
+        return stored_rows.scan(snapshot.connection, selection.keys(), longest, metric.needs_derived)
+    return stacks.scan(snapshot.connection, selection.keys(), longest)
 
 
 class _Labels(NamedTuple):
@@ -151,17 +155,17 @@ class _SegmentRows:
         has_one_length = context.snapshot.settings.length is not None or len(set(live.length_range())) == 1
         by_shape: dict[tuple, _GrowingStack] = {}
 
-        def add(batch: list[Row]) -> None:
+        def add(batch: stacks.Batch) -> None:
             keys = self.keys[len(ids) :][: len(batch)]
             for indexes, values in metric.compared(context, batch):
                 if values.shape[1:] not in by_shape:
                     is_uniform = not by_shape and len(values) == len(batch) and has_one_length
                     by_shape[values.shape[1:]] = _GrowingStack(values, live.count if is_uniform else len(values))
                 by_shape[values.shape[1:]].add(keys[indexes], values)
-            ids.extend([row.id for row in batch])
-            rows.extend(batch if with_labels else ())
+            ids.extend(stacks.ids_of(batch))
+            rows.extend(batch if with_labels and isinstance(batch, list) else ())
 
-        for _ in threads.map_ahead(add, _batches(metric, context.snapshot, live)):
+        for _ in threads.map_ahead(add, _batches(metric, context.snapshot, live, with_labels)):
             pass
         self.ids, self.stacks = id_array(ids), [stack.finish() for stack in by_shape.values()]
         size = sum([ROW_OVERHEAD_BYTES + len(row.data or "") + len(row.meta_json or "") for row in rows])
@@ -170,11 +174,11 @@ class _SegmentRows:
     def selected_stacks(self, selection: Selection) -> list[Stack]:
         if selection.mask is None:
             return self.stacks
-        stacks = []
+        selected = []
         for keys, _, values in self.stacks:
             indexes = np.flatnonzero(selection.mask[selection.segment.keys.searchsorted(keys)])
-            stacks += [Stack(keys[indexes], indexes, values)] if len(indexes) else []
-        return stacks
+            selected += [Stack(keys[indexes], indexes, values)] if len(indexes) else []
+        return selected
 
 
 class ResidentRows(RowSource):

@@ -10,8 +10,8 @@ import numpy as np
 from tsindex.kernels import threads
 from tsindex.represent import preprocess
 from tsindex.settings import Settings
-from tsindex.store import chunks, stacks
 from tsindex.store import rows as stored_rows
+from tsindex.store import stacks
 from tsindex.store.connection import Connection
 from tsindex.store.parts import Arrays
 from tsindex.store.rows import Row
@@ -39,24 +39,22 @@ Compared = list[tuple[np.ndarray, np.ndarray]]  # positions, and their (rows, ch
 class RowBatch:
     """Consecutive live rows. The builders of a segment share it, and so the work of preprocessing."""
 
-    def __init__(self, source: SegmentRows, positions: np.ndarray, read: list[Row] | np.ndarray) -> None:
-        """`read` has the rows or, if no builder needs more, their (rows, time, channels) values."""
-        self._source, self.positions = source, positions
-        self.rows = [] if isinstance(read, np.ndarray) else read
-        self._stack = read if isinstance(read, np.ndarray) else None
+    def __init__(self, source: SegmentRows, positions: np.ndarray, read: stacks.Batch) -> None:
+        self._source, self._read, self.positions = source, read, positions
+        self.rows = read if isinstance(read, list) else []  # none where all builders read only values
         self._compared: dict[tuple, Compared] = {}
 
     def _stacks(self, wanted: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        positions = self.positions[wanted]
-        if self._stack is None:
-            rows = self.rows if wanted.all() else list(compress(self.rows, wanted))
-            for indexes, stack in chunks.stack_by_length(self._source.connection, rows):
-                yield positions[indexes], stack
-        elif len(positions):
-            yield positions, self._stack if wanted.all() else self._stack[wanted]
+        # The rows of a RowStack have one length, so all of them are wanted or none.
+        read = self._read if wanted.all() else list(compress(self.rows, wanted))
+        for indexes, stack in stacks.by_length(self._source.connection, read):
+            yield self.positions[wanted][indexes], stack
 
     def compared(self, included: np.ndarray, channels: tuple[int, ...], drop_padding: bool) -> Compared:
-        """`preprocess.as_compared` of the rows that are `included`, a bool for each position. Not to be changed."""
+        """`preprocess.as_compared` of the rows that are `included`, which goes by their length.
+
+        `included` has a bool for each position. The values are shared, and must not be changed.
+        """
         wanted = included[self.positions]
         key = wanted.tobytes(), channels
         if (key, drop_padding) not in self._compared:
@@ -119,7 +117,7 @@ def expect_starts(array: np.ndarray, dtype: Any, end: int) -> np.ndarray:
     return array
 
 
-def _read(source: SegmentRows, specs: list[PartSpec]) -> Iterator[list[Row] | np.ndarray]:
+def _read(source: SegmentRows, specs: list[PartSpec]) -> Iterator[stacks.Batch]:
     keys, longest = source.keys[source.live], source.settings.derived_size(int(source.lengths.max()))
     reads = {spec.reads for spec in specs}
     if reads == {"values"}:
@@ -131,7 +129,7 @@ def build(source: SegmentRows, specs: list[PartSpec], batches: Iterable[list[Row
     """Build several parts in one pass over the live rows, which are read unless `batches` brings them."""
     builders, done = [spec.builder(source) for spec in specs], 0
 
-    def add(read: list[Row] | np.ndarray) -> None:
+    def add(read: stacks.Batch) -> None:
         nonlocal done
         batch = RowBatch(source, source.live[done : done + len(read)], read)
         done += len(read)

@@ -1,22 +1,53 @@
-"""The values of many like rows in one statement, for a reader that needs nothing else of them.
+"""The values of many like rows in one statement, for a reader that needs only those and the ids.
 
 SQLite joins the values and writes the headers of the checksums while it does not hold the GIL. That takes a third of
 the time of `rows.scan`.
 """
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from functools import reduce
 
 import numpy as np
 from sqlalchemy import ColumnElement, Integer, LargeBinary, Text, bindparam, cast, func, literal_column, select
 from xxhash import xxh3_64_intdigest as xxh3
 
-from tsindex.store import rows, schema
+from tsindex.records import Id
+from tsindex.store import chunks, rows, schema
 from tsindex.store.connection import Connection
 from tsindex.store.rows import Row
 
 MAX_META_LENGTH = 1024  # keeps the joined headers of a batch to a few megabytes
+
+
+@dataclass(frozen=True)
+class RowStack:
+    """Rows of one shape and type."""
+
+    values: np.ndarray  # (rows, time, channels)
+    stored_ids: str  # JSON
+    are_ints: str  # JSON: the column `id_is_int`
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+
+Batch = RowStack | list[Row]
+
+
+def ids_of(batch: Batch) -> list[Id]:
+    if isinstance(batch, list):
+        return [row.id for row in batch]
+    pairs = zip(json.loads(batch.stored_ids), json.loads(batch.are_ints), strict=True)
+    return [int(id) if is_int else str(id) for id, is_int in pairs]
+
+
+def by_length(connection: Connection, batch: Batch) -> Iterable[tuple[list[int], np.ndarray]]:
+    """`chunks.stack_by_length` for either kind of batch."""
+    if isinstance(batch, list):
+        return chunks.stack_by_length(connection, batch)
+    return [(list(range(len(batch))), batch.values)]
 
 
 def _select() -> str:
@@ -36,6 +67,8 @@ def _select() -> str:
             func.json_group_array(cast(c.checksum, Integer)),
             cast(func.group_concat(header, text("x'ff'")), LargeBinary),
             cast(func.group_concat(c.data, text("''")), LargeBinary),
+            func.json_group_array(c.id),
+            func.json_group_array(c.id_is_int),
         ).select_from(wanted.outerjoin(schema.sequences, (c.key == wanted.c.value) & is_small))
     )
 
@@ -43,17 +76,17 @@ def _select() -> str:
 _SELECT = _select()
 
 
-def _fetch(connection: Connection, keys: list[int], like: Row) -> np.ndarray | None:
-    """(rows, time, channels), or None unless every row is like this one and passes its checksum."""
+def _fetch(connection: Connection, keys: list[int], like: Row) -> RowStack | None:
+    """None unless every row is like this one and passes its checksum."""
     assert like.data
     listed, shape = rows.json_list(keys), f" {like.length} {like.channels} {like.dtype} None "
-    [(found_keys, expected, headers, data)] = connection.on_driver(_SELECT, shape, listed, len(like.data))
+    [(found_keys, expected, headers, data, *ids)] = connection.on_driver(_SELECT, shape, listed, len(like.data))
     if found_keys != listed or not headers or not data or len(data) != len(keys) * len(like.data):
         return None
     pieces = np.frombuffer(data, f"V{len(like.data)}").tolist()
     if [digest >> 1 for digest in map(xxh3, pieces, map(xxh3, headers.split(b"\xff")))] != json.loads(expected):
         return None
-    return np.frombuffer(data, like.dtype).reshape(len(keys), like.length, -1)
+    return RowStack(np.frombuffer(data, like.dtype).reshape(len(keys), like.length, -1), *ids)
 
 
 def _are_alike(batch: list[Row]) -> bool:
@@ -64,12 +97,12 @@ def _are_alike(batch: list[Row]) -> bool:
     )
 
 
-def scan(connection: Connection, keys: np.ndarray, longest: int) -> Iterator[np.ndarray | list[Row]]:
-    """`rows.scan` of numeric rows. A batch comes as (rows, time, channels) values if it is like the one before."""
+def scan(connection: Connection, keys: np.ndarray, longest: int) -> Iterator[Batch]:
+    """`rows.scan` of numeric rows. A batch comes as a RowStack if its rows are like those of the one before."""
     size, like = rows.batch_size(longest), None
     for start in range(0, len(keys), size):
         wanted = keys[start : start + size]
-        if like and (stack := _fetch(connection, wanted.tolist(), like)) is not None:
+        if like and (stack := _fetch(connection, wanted.tolist(), like)):
             yield stack
             continue
         for batch in rows.scan(connection, wanted, longest):  # this also names a damaged row

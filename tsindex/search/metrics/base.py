@@ -13,7 +13,7 @@ from tsindex.segments.reader import ROW_DATA
 from tsindex.segments.segment import Selection
 from tsindex.segments.snapshot import Snapshot
 from tsindex.settings import Settings
-from tsindex.store import chunks
+from tsindex.store import chunks, stacks
 from tsindex.store.rows import Row
 
 if TYPE_CHECKING:
@@ -61,7 +61,7 @@ class Metric(ABC):
         """The values of checked queries as they are compared, with a query to a row."""
 
     @abstractmethod
-    def compared(self, context: Context, rows: list[Row]) -> Iterator[tuple[Any, np.ndarray]]:
+    def compared(self, context: Context, rows: stacks.Batch) -> Iterator[tuple[Any, np.ndarray]]:
         """Stored rows in the form that `prepare` gives, as stacks of one shape, each after its index in `rows`."""
 
     @abstractmethod
@@ -100,9 +100,9 @@ class NumericMetric(Metric):
         stack = queries[0][None] if len(queries) == 1 else np.asarray(queries, np.float64)
         return preprocess.for_search(stack, context.snapshot.settings)
 
-    def compared(self, context: Context, rows: list[Row]) -> Iterator[tuple[Any, np.ndarray]]:
+    def compared(self, context: Context, rows: stacks.Batch) -> Iterator[tuple[Any, np.ndarray]]:
         snapshot, channels = context
-        for indexes, stack in chunks.stack_by_length(snapshot.connection, rows):
+        for indexes, stack in stacks.by_length(snapshot.connection, rows):
             for some, values in preprocess.as_compared(stack, snapshot.settings, channels, self.drops_padding):
                 yield slice(None) if len(values) == len(rows) else np.array(indexes)[some], values
 
@@ -122,7 +122,8 @@ class WordMetric(Metric):
         words = queries if settings.symbolic else preprocess.words_of_values(np.asarray(queries, np.float64), settings)
         return np.fromiter(words, object)
 
-    def compared(self, context: Context, rows: list[Row]) -> Iterator[tuple[Any, np.ndarray]]:
+    def compared(self, context: Context, rows: stacks.Batch) -> Iterator[tuple[Any, np.ndarray]]:
+        assert isinstance(rows, list)  # as `needs_derived` has them read
         words, size = [], 0
         for stop, row in enumerate(rows, 1):
             words.append(_symbols_of(context, row))
