@@ -218,3 +218,26 @@ def test_a_small_index_answers_without_a_transaction_until_the_file_changes(tmp_
         assert [index.search([3.0]).ids for _ in range(3)] == [[1, 0]] * 3
     with pytest.raises(tsindex.StorageError, match="closed"):
         index.search([3.0])
+
+
+@pytest.mark.parametrize("rows_in", ["a small index", "the file"])
+def test_threads_take_batches_of_their_own_from_a_file_that_was_just_opened(tmp_path, monkeypatch, rows_in):
+    monkeypatch.setattr(threads, "count", lambda: 4)
+    monkeypatch.setattr(nearest, "BATCH_PER_THREAD", 20)
+    if rows_in == "the file":
+        monkeypatch.setattr(row_sources, "MAX_SMALL_BYTES", 0)
+    rows = rows_of("walks", np.random.default_rng(0), 5150, 32)
+    stored, queries = rows[:5000], rows[5000:]
+    ids = [*range(4990), *"abcdefghij"]  # only some batches meet an id that is text
+    with tsindex.create(tmp_path / "a.db") as index:
+        index.add(stored, ids=ids)
+    queries[7] = stored[-1]
+    compared = np.array([reference.compared(row, True) for row in rows]).reshape(len(rows), -1)
+    truth = np.linalg.norm(compared[5000:, None] - compared[:5000], axis=2)
+    expected = [[ids[row] for row in best] for best in truth.argsort(axis=1)[:, :3]]
+    with tsindex.open(tmp_path / "a.db") as index:
+        assert [found.ids for found in index.search_many(queries, 3)] == expected
+    with tsindex.open(tmp_path / "a.db") as index:
+        distances, neighbors = index.kneighbors(queries, 3)
+    assert neighbors.tolist() == expected
+    np.testing.assert_allclose(distances, np.sort(truth, axis=1)[:, :3], atol=1e-9)

@@ -11,6 +11,7 @@ from transactions import reading
 
 import tsindex
 from tsindex.kernels.windows.moments import moments
+from tsindex.represent.preprocess import moments_of
 from tsindex.search.windows import mass32, scan, tiles, top_k
 from tsindex.search.windows.scanner import Request
 from tsindex.segments import reader
@@ -164,8 +165,12 @@ def test_window_statistics_depend_on_the_window_alone(seed, length):
         window = values[offset : offset + length]
         if not np.isfinite(window).all():
             assert np.isnan(spread)
-        elif height := np.ptp(window):
-            assert spread == pytest.approx(((window - window.min()) / height).std() * height, rel=1e-11, abs=0)
-            assert abs(mean - window.mean()) <= 1e-13 * np.abs(window).max()
+            continue
+        alone = tuple(moments_of(window))
+        if height := np.ptp(window):
+            for own_mean, own_spread in ((mean, spread), alone):
+                expected = ((window - window.min()) / height).std() * height
+                assert own_spread == pytest.approx(expected, rel=1e-11, abs=0)
+                assert abs(own_mean - window.mean()) <= 1e-13 * np.abs(window).max()
         else:
-            assert (mean, spread) == (window[0], 0)
+            assert (mean, spread) == alone == (window[0], 0)

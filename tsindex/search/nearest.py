@@ -15,7 +15,7 @@ from tsindex.search.candidates import Candidates
 from tsindex.search.metrics.base import Context, Metric
 from tsindex.search.query import ResultLimit
 from tsindex.search.rerank import rerank
-from tsindex.search.rows import FetchedRows, Label, label_of, of_small_index
+from tsindex.search.rows import KEY, VALUES, FetchedRows, Label, label_of, of_small_index
 from tsindex.segments.segment import Selection
 from tsindex.segments.snapshot import Snapshot
 from tsindex.settings import RESAMPLING
@@ -139,18 +139,18 @@ def _as_hits(snapshot: Snapshot, distances: list[float], labels: list[Label]) ->
     """The leading ones have their values, up to the first that is too long to show."""
     hits: list[Hit] = []
     for distance, label in zip(distances[:EXCERPTS], labels, strict=False):
-        if label[4] is None and (label := _with_values(snapshot, label))[4] is None:
+        if label[VALUES] is None and (label := _with_values(snapshot, label))[VALUES] is None:
             break
         hits.append((distance, *label))
     if (count := len(hits)) < len(labels):
         hits += [
-            (distance, *label[:4], None) for distance, label in zip(distances[count:], labels[count:], strict=True)
+            (distance, *label[:VALUES], None) for distance, label in zip(distances[count:], labels[count:], strict=True)
         ]
     return hits
 
 
 def _with_values(snapshot: Snapshot, label: Label) -> Label:
-    [row] = rows.fetch(snapshot.connection, [label[0]])
+    [row] = rows.fetch(snapshot.connection, [label[KEY]])
     if row.data is None and row.length * (row.channels or 1) <= MAX_EXCERPT_VALUES:
         row = row._replace(data=codec.pack(chunks.read_values(snapshot.connection, row)))
     return label_of(row)

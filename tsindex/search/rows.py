@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, Final, NamedTuple
 
 import numpy as np
 
@@ -25,6 +25,9 @@ MAX_HELD_BYTES = 2 << 20  # of values for each of up to 32 queries, after which 
 
 # A Hit without its distance: the key, None, the id, the metadata, and the stored values if they are at hand.
 Label = tuple[int, None, Id, str | None, tuple | None]
+KEY: Final = 0
+ID: Final = 2
+VALUES: Final = 4
 
 
 def label_of(row: Row, with_values: bool = True) -> Label:
@@ -113,7 +116,7 @@ class FetchedRows(RowSource):
 
     def ids(self, keys: np.ndarray) -> np.ndarray:
         distinct, inverse = np.unique(keys, return_inverse=True)
-        return id_array([label[2] for label in self.labels(distinct)])[inverse]
+        return id_array([label[ID] for label in self.labels(distinct)])[inverse]
 
 
 def _batches(metric: Metric, snapshot: Snapshot, selection: Selection, with_labels: bool) -> Iterator[stacks.Batch]:
@@ -190,15 +193,15 @@ class ResidentRows(RowSource):
         snapshot = context.snapshot
         self._segments = {}
         self._values: list[np.ndarray] = []
-        columns = []  # of each stack: the keys, its number, the indexes in it, the ids and the labels
+        by_stack = []  # of each stack: the keys, its number, the indexes in it, the ids and the labels
         for selection in snapshot.select():
             own = self._segments[selection.segment] = _segment_rows(metric, context, selection, with_labels)
             for keys, indexes, values in own.selected_stacks(selection):
                 at = own.keys.searchsorted(keys)
                 numbers = np.full_like(keys, len(self._values))
-                columns.append((keys, numbers, indexes, own.ids[at], own.labels.items[at] if with_labels else at))
+                by_stack.append((keys, numbers, indexes, own.ids[at], own.labels.items[at] if with_labels else at))
                 self._values.append(values)
-        joined = [np.concatenate(column) for column in zip(*columns, strict=True)]
+        joined = [np.concatenate(column) for column in zip(*by_stack, strict=True)]
         order = np.argsort(joined[0])
         self._keys, self._stack_of, self._index_of, self._ids, self._labels = (column[order] for column in joined)
         self._first_key = int(self._keys[0]) if self._keys[-1] - self._keys[0] == len(self._keys) - 1 else None

@@ -3,7 +3,6 @@
 import json
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache, partial
-from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -98,11 +97,14 @@ def insert(connection: Connection, columns: Sequence[Sequence[Any]], words: Sequ
     columns = [*columns, checksums, words, points, _derived_checksums(columns[0], words, points)]
     # Columns that hold only NULL are left out, which saves binding them.
     bound = {field.name: values for field, values in zip(_FIELDS, columns, strict=True) if values.count(None) < count}
-    parameters = tuple(chain.from_iterable(zip(*bound.values(), strict=True)))
+    parameters: list[Any] = [None] * (count * len(bound))  # row after row
+    for index, values in enumerate(bound.values()):
+        parameters[index :: len(bound)] = values
     in_full_statements = count // ROWS_PER_INSERT * ROWS_PER_INSERT
     for size, start, stop in ((ROWS_PER_INSERT, 0, in_full_statements), (1, in_full_statements, count)):
         if start < stop:
-            groups = [parameters[row * len(bound) : (row + size) * len(bound)] for row in range(start, stop, size)]
+            firsts = range(start * len(bound), stop * len(bound), size * len(bound))
+            groups = [tuple(parameters[first : first + size * len(bound)]) for first in firsts]
             connection.execute_many(_insert(tuple(bound), size), groups)
     return list(map(_as_row, zip(*columns, strict=True)))
 

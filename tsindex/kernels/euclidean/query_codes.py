@@ -59,7 +59,7 @@ def quantize_up_to(
     steps, ends, width = quantized.steps, quantized.level_ends, vectors.shape[1]
     first_level = coded.coded_levels[query]
     first_axis = ends[first_level - 1] if first_level else 0
-    start, high, squares = first_axis, splat(np.float32(1e-34), 16), splat(np.float32(0), 16)
+    start, high, squares = first_axis, splat(np.float32(1e-30), 16), splat(np.float32(0), 16)
     for level in range(first_level, last_level + 1):
         for axis in range(start, ends[level], 16):
             residual = _residual(quantized, list_no, vectors, query, axis)

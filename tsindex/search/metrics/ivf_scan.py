@@ -123,7 +123,8 @@ def _scan_lone_query(segments: SegmentViews, order: ProbeOrder, candidates: Cand
     scanned, lists = order.next_list.item(), len(order.lists)
     if scanned < lists:
         within = int(order.min_remaining_bound.searchsorted(candidates.thresholds[0], "right"))
-        cost = segments.query_cost * max(0, within - scanned) / lists / 2  # the threshold will fall further
+        # The fewer lists are left, the less of each is read. The threshold will also fall further.
+        cost = segments.query_cost * (max(0, within - scanned) / lists) ** 2 / 2
         candidates.heaps.share()
         _scan_queue(segments, order, threads.count_for(cost), candidates, counts)
 

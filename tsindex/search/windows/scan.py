@@ -123,6 +123,7 @@ class WindowScan:
         if not scanner.bounds_are_exact and not top.has_room(len(windows.ids)):
             self._make_exact(tile, windows, np.arange(len(windows.ids)))
             windows = self._tighten_and_prune(tile, top.prune(windows), top)
+        tile.keep_values()
         top.add(windows)
 
     def _candidates(self, tile: Tile, index: int, offsets: np.ndarray, bounds: np.ndarray) -> WindowCandidates:

@@ -225,6 +225,11 @@ class Tile:
         """The points end to end, as (size, channels). `keep` is false for a scanner that caches a form of its own."""
         return self._filled_values(keep).values
 
+    def keep_values(self) -> None:
+        """Cache the values if they have been read, for a tile whose windows may yet be measured."""
+        if self._filled:
+            self._filled_values(keep=True)
+
     def _filled_values(self, keep: bool) -> Filled:
         has_many_rows = len(self.layout.keys) > 64  # which are slow to read
         if keep or has_many_rows or self.reader.has_grid(self.layout.rank):
