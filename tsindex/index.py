@@ -257,9 +257,7 @@ class Index:
         where: a filter on the sequences.
         candidates: re-rank at most so many, which is quicker and may miss a nearer sequence.
         """
-        return self.search_many(
-            [query], k, metric=metric, max_distance=max_distance, where=where, candidates=candidates
-        )[0]
+        return self._search([query], None, metric, ResultLimit.parse(k, max_distance), where, candidates)[0]
 
     def search_many(
         self,
@@ -273,9 +271,13 @@ class Index:
         axes: str | None = None,
     ) -> list[Matches]:
         """`search` for each of `queries`, on one snapshot and faster than one call each. `axes` is as in `add`."""
-        limit = ResultLimit.parse(k, max_distance)
-        candidates = None if candidates is None else whole_number("candidates", candidates, 1)
         queries = list(queries) if isinstance(queries, Iterator) else queries
+        return self._search(queries, axes, metric, ResultLimit.parse(k, max_distance), where, candidates)
+
+    def _search(
+        self, queries: Any, axes: str | None, metric: Any, limit: ResultLimit, where: Where, candidates: int | None
+    ) -> list[Matches]:
+        candidates = None if candidates is None else whole_number("candidates", candidates, 1)
         arguments = queries, axes, metric, limit, _parsed(where), candidates
         found = self._backend.read_resident(partial(answers.merge, limit), operations.search, *arguments)
         return answers.with_notes(found)

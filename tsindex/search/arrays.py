@@ -129,8 +129,8 @@ def kneighbors(snapshot: Snapshot, request: Request, k: int) -> Neighbors:
     keys, ids = np.empty(distances.shape, np.int64), np.empty(distances.shape, np.int64)
     other_ids = []  # of the batches that have one which int64 cannot hold
 
-    def answer(batch: Batch) -> None:
-        numbers, context, prepared = np.asarray(batch.numbers), batch.context, batch.prepare()
+    def answer(numbers: Any, context: Context, prepared: np.ndarray) -> None:
+        numbers = np.asarray(numbers)
         candidates = Candidates(len(prepared), k if k < queries.selected else 0, math.inf)
         nearest.scan(metric, context, queries.selections, prepared, candidates)
         source = _source(metric, context, distances.size)

@@ -80,11 +80,12 @@ class Batching:
             for span in self.spans(len(numbers), (self._snapshot.settings.length or len(values[0])) * len(channels)):
                 yield Batch(numbers[span], context, partial(self._metric.prepare, context, values[span]))
 
-    def run(self, work: Callable[[Batch], None], batches: Iterator[Batch]) -> None:
-        if self._workers == 1:
-            for batch in batches:
-                work(batch)
-            return
+    def run(self, answer: Callable[[Any, Context, np.ndarray], None], batches: Iterator[Batch]) -> None:
+        """Call `answer` with the numbers, the context and the prepared queries of each batch."""
+
+        def work(batch: Batch) -> None:
+            answer(batch.numbers, batch.context, batch.prepare())
+
         while some := list(islice(batches, BATCHES_AT_ONCE * self._workers)):
             threads.run(work, some, (self._workers - 1) * threads.THREAD_COST)
 
@@ -117,8 +118,7 @@ def search(
     metric = queries[0].metric
     k = limit.k if limit.k and limit.k < selected else 0
 
-    def answer(batch: Batch) -> None:
-        numbers, context, prepared = batch.numbers, batch.context, batch.prepare()
+    def answer(numbers: Any, context: Context, prepared: np.ndarray) -> None:
         candidates = Candidates(len(prepared), k, limit.max_distance, max_candidates)
         scan(metric, context, selections, prepared, candidates)
         source = of_small_index(metric, context) or FetchedRows(metric, context, len(prepared))
@@ -126,12 +126,18 @@ def search(
         distances, keys = matches["bound"], matches["key"]
         for query, (start, stop, measured) in enumerate(ranges.tolist()):
             hits = _as_hits(snapshot, distances[start:stop].tolist(), source.labels(keys[start:stop]))
-            stages = {stage: min(selected, counts.item(query)) for stage, counts in candidates.stages.items()}
-            stages = {**stats, **stages, "reranked": max(measured, len(hits)), "returned": len(hits)}
+            stages = stats.copy()
+            for stage, counts in candidates.stages.items():
+                stages[stage] = min(selected, counts.item(query))
+            stages["reranked"], stages["returned"] = max(measured, len(hits)), len(hits)
             answers[numbers[query]] = Matches(hits, queries[numbers[query]], stages, exact)
 
-    batching = Batching(metric, snapshot, selections, len(queries), k or selected)
-    batching.run(answer, batching.of_groups(grouped(queries)))
+    if len(queries) == 1:  # grouping and batching would add a tenth to a query on a small index
+        context = Context(snapshot, queries[0].channels)
+        answer([0], context, metric.prepare(context, [metric.unpadded(queries[0].values, snapshot.settings)]))
+    else:
+        batching = Batching(metric, snapshot, selections, len(queries), k or selected)
+        batching.run(answer, batching.of_groups(grouped(queries)))
     return answers
 
 

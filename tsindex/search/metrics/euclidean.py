@@ -1,7 +1,9 @@
 """The Euclidean distance. Its bounds come from `ivf_scan` for whole sequences, and from MASS or PAA for windows."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -20,6 +22,14 @@ if TYPE_CHECKING:
 # Resident rows are compared directly where their values, and 64 more for each row, are no more than this. That takes
 # about 20 µs, which is the fixed cost of `ivf_scan`.
 MAX_BRUTE_FORCE = 1 << 18
+
+
+@cache
+def _ivf_scan() -> Callable[..., None]:
+    """Imported on first use, since `find` and small indexes do without it."""
+    from tsindex.search.metrics.ivf_scan import scan
+
+    return scan
 
 
 def normalized_length(context: Context, queries: np.ndarray) -> int:
@@ -70,20 +80,17 @@ class Euclidean(NumericMetric):
     def _scan_codes(
         self, context: Context, selections: list[Selection], queries: np.ndarray, candidates: Candidates
     ) -> None:
-        from tsindex.search.metrics.ivf_scan import scan
-
         # A flat query normalises to zeros, and ties with all rows that have no flat channel. The scan looks for the
         # others alone.
-        thresholds = candidates.thresholds
-        tie = math.sqrt(queries[0].size)
-        below_tie = math.sqrt(queries[0].size - queries.shape[2] / 2)
-        flat = []
-        if candidates.k and not candidates.max_count and context.snapshot.settings.normalize:
-            zero_first = [query for query, first in enumerate(queries[:, 0, 0].tolist()) if first == 0]
+        thresholds, (_, channels, length) = candidates.thresholds, queries.shape
+        tie, below_tie = math.sqrt(channels * length), math.sqrt((channels - 0.5) * length)
+        firsts, flat = queries[:, 0, 0].tolist(), []
+        if 0 in firsts and candidates.k and not candidates.max_count and context.snapshot.settings.normalize:
+            zero_first = [query for query, first in enumerate(firsts) if first == 0]
             flat = [query for query in zero_first if not queries[query].any() and thresholds[query] > below_tie]
         for query in flat:
             thresholds[query] = below_tie
-        scan(context, selections, queries, candidates, magnitudes=self.compares == "spectra")
+        _ivf_scan()(context, selections, queries, candidates, magnitudes=self.compares == "spectra")
         for query in flat:
             if thresholds[query] == below_tie:  # fewer than k are nearer, so the earliest ties count too
                 thresholds[query] = tie
