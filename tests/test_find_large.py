@@ -211,3 +211,19 @@ def test_flat_windows_that_tie_are_listed_only_until_k_are_known(monkeypatch):
     flat = [match.offset for match in matches if match.distance == matches[-1].distance]
     assert matches[0].offset == 90_000 and len(flat) > 5 and max(flat) < 5000
     assert sum(listed) < SIZE / 4
+
+
+@pytest.mark.parametrize("dtype", [np.int16, np.float32])
+def test_excerpts_hold_the_stored_values_wherever_a_match_lies_in_its_tile(monkeypatch, dtype):
+    monkeypatch.setattr(tiles, "TILE_SAMPLES", 1024)
+    values = np.column_stack([WALK[:5000], NOISE[:5000] * 100]).astype(dtype)
+    if dtype is np.float32:
+        values[2500, 1] = np.nan
+    query = values[700:760]
+    matches = holding(tsindex.Record(0, values)).find(query, 50)
+    assert len(matches.excerpts) == 50
+    for match, excerpt in zip(matches, matches.excerpts, strict=True):
+        assert excerpt.first == max(0, match.offset - 60)
+        np.testing.assert_array_equal(excerpt.values, values[excerpt.first : match.offset + 120], strict=True)
+        spreads = [np.hypot(*window.astype(float).std(axis=0)) for window in (excerpt.compared, query)]
+        assert match.amplitude == pytest.approx(spreads[0] / spreads[1])

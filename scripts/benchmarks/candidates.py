@@ -11,7 +11,7 @@ import numpy as np
 
 import tsindex
 
-SHARES = 1000, 200, 100, 80  # `candidates=` is the number of rows divided by each
+SHARES = 1000, 200, 110, 80  # `candidates=` is the number of rows divided by each
 SETTINGS = {
     "HNSW32": ("efSearch", (10, 16, 24, 32, 48, 64, 128, 256, 512, 1024, 2048)),
     "IVF1024,Flat": ("nprobe", (1, 2, 3, 4, 6, 8, 16, 32, 64, 128, 256, 512)),

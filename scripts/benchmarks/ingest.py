@@ -58,15 +58,20 @@ def run(scale: float = 1.0, data: Path | None = None) -> Iterator[dict]:
         index.search(queries[0])
     with harness.scratch() as folder:
         path, plain = folder / "index.db", corpora.normalized(rows)
-        inserting, _ = harness.once(lambda: bare_insert(rows, folder / "bare.db"))
-        building, _ = harness.once(lambda: harness.panorama(plain).ntotal)
-        with tsindex.create(path) as index:
-            ours, _ = harness.once(lambda: (index.add(rows), index.search(queries[0])))
-            expected = index.search(queries[0])
+        theirs, ours = [], []
+        for _ in range(3):  # the disk and fresh memory make single runs differ by half
+            for file in folder.iterdir():
+                file.unlink()
+            inserting, _ = harness.once(lambda: bare_insert(rows, folder / "bare.db"))
+            theirs.append(inserting + harness.once(lambda: harness.panorama(plain).ntotal)[0])
+            (folder / "bare.db").unlink()
+            with tsindex.create(path) as index:
+                ours.append(harness.once(lambda: (index.add(rows), index.search(queries[0])))[0])
+                expected = index.search(queries[0])
         harness.agree([expected], [harness.Scan(plain).one(corpora.normalized(queries)[0])], 256)
         yield {
             "work": "add, then the first search", "peer": "sqlite3 insert, then Panorama",
-            "peer_ms": inserting + building, "ours_ms": ours,
+            "peer_ms": float(np.median(theirs)), "ours_ms": float(np.median(ours)),
             "note": f"the file is {path.stat().st_size / rows.nbytes:.2f} times the raw data",
         }  # fmt: skip
 
@@ -76,9 +81,9 @@ def run(scale: float = 1.0, data: Path | None = None) -> Iterator[dict]:
         search = "-m", "tsindex", "search", path, folder / "one.npy", "--format", "json"
         cold = {"repeats": 1, "NUMBA_CACHE_DIR": str(folder / "cache")}
         for work, options in (("`tsindex search`, whole process", {}), ("the same, compiling its kernels", cold)):
-            ours, output = process(*search, **options)
+            elapsed, output = process(*search, **options)
             assert [match["id"] for match in json.loads(output)] == expected.ids
-            yield {"work": work, "peer": f"`{IMPORTS}`", "peer_ms": floor, "ours_ms": ours}
+            yield {"work": work, "peer": f"`{IMPORTS}`", "peer_ms": floor, "ours_ms": elapsed}
         if sys.platform == "linux":
             held = int(process("-c", MEMORY, path, folder / "all.npy", repeats=1)[1])
             note = f"{held / 1e6:.0f} MB, {held / rows.nbytes:.2f} of the raw data"

@@ -50,7 +50,10 @@ def kernel(function: Callable[..., Any]) -> Any:
 
 
 def inner_kernel(function: Callable[..., Any]) -> Any:
-    """A kernel that only kernels call, and that allocates nothing: its arrays need no reference counts."""
+    """A kernel that only kernels call, and that allocates nothing: its arrays need no reference counts.
+
+    It has no entry point for Python, so a call from there crashes.
+    """
     return _compile(function, no_cpython_wrapper=True, _nrt=False, forceinline=False)
 
 

@@ -17,7 +17,7 @@ from tsindex.records import unmistakable
 from tsindex.search import nearest, query, rows
 from tsindex.search.candidates import Candidates
 from tsindex.search.metrics.base import Context, Metric
-from tsindex.search.nearest import Batch, Batching, QueryGroup
+from tsindex.search.nearest import Batching, QueryBatch, QueryGroup
 from tsindex.search.query import ResultLimit
 from tsindex.search.rerank import rerank
 from tsindex.segments.segment import Selection
@@ -89,7 +89,7 @@ class _Queries:
     def batching(self, k: int) -> Batching:
         return Batching(self.metric, self.snapshot, self.selections, self.count, k)
 
-    def batches(self, batching: Batching, k: int) -> Iterator[Batch]:
+    def batches(self, batching: Batching, k: int) -> Iterator[QueryBatch]:
         """Their numbers are the rows of the answer that they fill."""
         if not self.selected:
             return
@@ -99,7 +99,9 @@ class _Queries:
             source = _source(self.metric, context, self.selected * k)
             for keys, indexes, values in chain.from_iterable(map(source.stacks, self.selections)):
                 for span in batching.spans(len(keys), values.size // len(values)):
-                    yield Batch(self.own_keys.searchsorted(keys[span]), context, partial(values.take, indexes[span], 0))
+                    yield QueryBatch(
+                        self.own_keys.searchsorted(keys[span]), context, partial(values.take, indexes[span], 0)
+                    )
 
 
 def _is_plain_stack(given: Any) -> bool:

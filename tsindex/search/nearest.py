@@ -48,7 +48,7 @@ def grouped(queries: list[Query]) -> list[QueryGroup]:
     return list(groups.values())
 
 
-class Batch(NamedTuple):
+class QueryBatch(NamedTuple):
     """Queries that are scanned together."""
 
     numbers: Sequence[int] | np.ndarray  # in the call
@@ -74,16 +74,16 @@ class Batching:
         most = min(MAX_BATCH_MATCHES // self._k, MAX_BATCH_VALUES // query_size) // self._workers
         return threads.spans(count, min(self._size, most))
 
-    def of_groups(self, groups: list[QueryGroup]) -> Iterator[Batch]:
+    def of_groups(self, groups: list[QueryGroup]) -> Iterator[QueryBatch]:
         for numbers, channels, values in groups:
             context = Context(self._snapshot, channels)
             for span in self.spans(len(numbers), (self._snapshot.settings.length or len(values[0])) * len(channels)):
-                yield Batch(numbers[span], context, partial(self._metric.prepare, context, values[span]))
+                yield QueryBatch(numbers[span], context, partial(self._metric.prepare, context, values[span]))
 
-    def run(self, answer: Callable[[Any, Context, np.ndarray], None], batches: Iterator[Batch]) -> None:
+    def run(self, answer: Callable[[Any, Context, np.ndarray], None], batches: Iterator[QueryBatch]) -> None:
         """Call `answer` with the numbers, the context and the prepared queries of each batch."""
 
-        def work(batch: Batch) -> None:
+        def work(batch: QueryBatch) -> None:
             answer(batch.numbers, batch.context, batch.prepare())
 
         while some := list(islice(batches, BATCHES_AT_ONCE * self._workers)):

@@ -119,7 +119,9 @@ class FetchedRows(RowSource):
         return id_array([label[ID] for label in self.labels(distinct)])[inverse]
 
 
-def _batches(metric: Metric, snapshot: Snapshot, selection: Selection, with_labels: bool) -> Iterator[stacks.Batch]:
+def _batches(
+    metric: Metric, snapshot: Snapshot, selection: Selection, with_labels: bool
+) -> Iterator[stacks.ScannedRows]:
     longest = max(selection.length_range()[1], snapshot.settings.length or 0) * snapshot.settings.channels
     if with_labels or metric.needs_derived:
         return stored_rows.scan(snapshot.connection, selection.keys(), longest, metric.needs_derived)
@@ -158,7 +160,7 @@ class _SegmentRows:
         has_one_length = context.snapshot.settings.length is not None or len(set(live.length_range())) == 1
         by_shape: dict[tuple, _GrowingStack] = {}
 
-        def add(batch: stacks.Batch) -> None:
+        def add(batch: stacks.ScannedRows) -> None:
             keys = self.keys[len(ids) :][: len(batch)]
             for indexes, values in metric.compared(context, batch):
                 if values.shape[1:] not in by_shape:

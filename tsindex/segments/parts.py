@@ -39,7 +39,7 @@ Compared = list[tuple[np.ndarray, np.ndarray]]  # positions, and their (rows, ch
 class RowBatch:
     """Consecutive live rows. The builders of a segment share it, and so the work of preprocessing."""
 
-    def __init__(self, source: SegmentRows, positions: np.ndarray, read: stacks.Batch) -> None:
+    def __init__(self, source: SegmentRows, positions: np.ndarray, read: stacks.ScannedRows) -> None:
         self._source, self._read, self.positions = source, read, positions
         self.rows = read if isinstance(read, list) else []  # none where all builders read only values
         self._compared: dict[tuple, Compared] = {}
@@ -117,7 +117,7 @@ def expect_starts(array: np.ndarray, dtype: Any, end: int) -> np.ndarray:
     return array
 
 
-def _read(source: SegmentRows, specs: list[PartSpec]) -> Iterator[stacks.Batch]:
+def _read(source: SegmentRows, specs: list[PartSpec]) -> Iterator[stacks.ScannedRows]:
     keys, longest = source.keys[source.live], source.settings.derived_size(int(source.lengths.max()))
     reads = {spec.reads for spec in specs}
     if reads == {"values"}:
@@ -129,7 +129,7 @@ def build(source: SegmentRows, specs: list[PartSpec], batches: Iterable[list[Row
     """Build several parts in one pass over the live rows, which are read unless `batches` brings them."""
     builders, done = [spec.builder(source) for spec in specs], 0
 
-    def add(read: stacks.Batch) -> None:
+    def add(read: stacks.ScannedRows) -> None:
         nonlocal done
         batch = RowBatch(source, source.live[done : done + len(read)], read)
         done += len(read)

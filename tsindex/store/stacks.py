@@ -1,6 +1,6 @@
 """The values of many like rows in one statement, for a reader that needs only those and the ids.
 
-SQLite joins the values and writes the headers of the checksums while it does not hold the GIL. That takes a third of
+SQLite joins the values and writes the headers of the checksums while it does not hold the GIL. That takes half
 the time of `rows.scan`.
 """
 
@@ -33,17 +33,17 @@ class RowStack:
         return len(self.values)
 
 
-Batch = RowStack | list[Row]
+ScannedRows = RowStack | list[Row]
 
 
-def ids_of(batch: Batch) -> list[Id]:
+def ids_of(batch: ScannedRows) -> list[Id]:
     if isinstance(batch, list):
         return [row.id for row in batch]
     pairs = zip(json.loads(batch.stored_ids), json.loads(batch.are_ints), strict=True)
     return [int(id) if is_int else str(id) for id, is_int in pairs]
 
 
-def by_length(connection: Connection, batch: Batch) -> Iterable[tuple[list[int], np.ndarray]]:
+def by_length(connection: Connection, batch: ScannedRows) -> Iterable[tuple[list[int], np.ndarray]]:
     """`chunks.stack_by_length` for either kind of batch."""
     if isinstance(batch, list):
         return chunks.stack_by_length(connection, batch)
@@ -97,7 +97,7 @@ def _are_alike(batch: list[Row]) -> bool:
     )
 
 
-def scan(connection: Connection, keys: np.ndarray, longest: int) -> Iterator[Batch]:
+def scan(connection: Connection, keys: np.ndarray, longest: int) -> Iterator[ScannedRows]:
     """`rows.scan` of numeric rows. A batch comes as a RowStack if its rows are like those of the one before."""
     size, like = rows.batch_size(longest), None
     for start in range(0, len(keys), size):

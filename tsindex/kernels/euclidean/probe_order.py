@@ -19,6 +19,7 @@ from tsindex.kernels.simd import bits, convert, load, maximum, minimum, prefetch
 
 ALL_BLOCKS = (1 << LIST_BLOCKS) - 1
 BUCKETS = 512  # of the counting sort
+CENTER_WEIGHT = 0.05  # the recall was best at 0.1 on speech and random walks, and at 0.03 on ECG
 SEGMENT, LIST, COLUMN = 0, 1, 2  # in `ProbeOrder.lists`; COLUMN is the list's in `list_bounds` and `blocks`
 
 
@@ -128,10 +129,23 @@ def order_lists(views: ViewList, queries: np.ndarray, width: int, columns: int) 
     return vectors, norms, list_bounds, blocks, lists, min_remaining_bound, next_list
 
 
+@inner_kernel
+def _center_distances(boxes: np.ndarray, group: int, projected: ProjectedQueries, query: int) -> Any:
+    """The squared distances from a query's leading coordinates to the centers of LIST_BLOCKS boxes, as lanes."""
+    squares = splat(np.float32(0), LIST_BLOCKS)
+    for dim in range(boxes.shape[1] - 1):
+        low = (group * boxes.shape[1] + dim) * 2 * LIST_BLOCKS
+        centers = (load(boxes, low, LIST_BLOCKS) + load(boxes, low + LIST_BLOCKS, LIST_BLOCKS)) * 0.5
+        offsets = centers - projected.vectors[query, dim]
+        squares += offsets * offsets
+    return squares
+
+
 @kernel
 def block_distances(views: ViewList, order: ProbeOrder, query: int, ranks: np.ndarray) -> np.ndarray:
-    """(ranks, LIST_BLOCKS) float32: a query's distances to the boxes of the blocks of `order.lists[ranks]`.
+    """(ranks, LIST_BLOCKS) float32: how far a query is from the blocks of `order.lists[ranks]`, as estimates.
 
+    A block's box gives most of one, and its center tells apart the boxes that hold the query.
     They are in the first segment's scale, and infinite for a block without an allowed row.
     """
     distances = np.empty((len(ranks), LIST_BLOCKS), np.float32)
@@ -141,7 +155,9 @@ def block_distances(views: ViewList, order: ProbeOrder, query: int, ranks: np.nd
         segment, list_no = order.lists[ranks[index], SEGMENT], order.lists[ranks[index], LIST]
         view = views.items.getitem_unchecked(segment)
         projected = ProjectedQueries(order.vectors[segment], order.norms[segment], view.scale)
-        own = root(box_distances(view.quantized.block_boxes, list_no, projected, query))
+        boxes = view.quantized.block_boxes
+        to_centers = _center_distances(boxes, list_no, projected, query)
+        own = root(box_distances(boxes, list_no, projected, query) + to_centers * CENTER_WEIGHT)
         own *= views.items.getitem_unchecked(0).scale / view.scale
         allowed = load(view.rows.allowed, list_no * LIST_BLOCKS, LIST_BLOCKS) != 0
         store(distances, index * LIST_BLOCKS, select(allowed, minimum(own, 1e38), np.inf))

@@ -34,7 +34,7 @@ def greedy_pick(
     A pick excludes a window if the later of the two starts within the earlier one's exclusion. An unmeasured window
     puts those within `unmeasured_spacing` off to a later call.
     """
-    hidden = np.empty(len(order), np.bool_)
+    hidden = np.empty(len(order), np.bool_)  # np.zeros and max are spelled out, which compiles more quickly
     for index in range(len(order)):
         hidden[index] = False
     picks, unmeasured = np.empty(min(k, len(order)), np.int64), np.empty(min(quota, len(order)), np.int64)

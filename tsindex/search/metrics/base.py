@@ -61,7 +61,7 @@ class Metric(ABC):
         """The values of checked queries as they are compared, with a query to a row."""
 
     @abstractmethod
-    def compared(self, context: Context, rows: stacks.Batch) -> Iterator[tuple[Any, np.ndarray]]:
+    def compared(self, context: Context, rows: stacks.ScannedRows) -> Iterator[tuple[Any, np.ndarray]]:
         """Stored rows in the form that `prepare` gives, as stacks of one shape, each after its index in `rows`."""
 
     @abstractmethod
@@ -100,7 +100,7 @@ class NumericMetric(Metric):
         stack = queries[0][None] if len(queries) == 1 else np.asarray(queries, np.float64)
         return preprocess.for_search(stack, context.snapshot.settings)
 
-    def compared(self, context: Context, rows: stacks.Batch) -> Iterator[tuple[Any, np.ndarray]]:
+    def compared(self, context: Context, rows: stacks.ScannedRows) -> Iterator[tuple[Any, np.ndarray]]:
         snapshot, channels = context
         for indexes, stack in stacks.by_length(snapshot.connection, rows):
             for some, values in preprocess.as_compared(stack, snapshot.settings, channels, self.drops_padding):
@@ -122,7 +122,7 @@ class WordMetric(Metric):
         words = queries if settings.symbolic else preprocess.words_of_values(np.asarray(queries, np.float64), settings)
         return np.fromiter(words, object)
 
-    def compared(self, context: Context, rows: stacks.Batch) -> Iterator[tuple[Any, np.ndarray]]:
+    def compared(self, context: Context, rows: stacks.ScannedRows) -> Iterator[tuple[Any, np.ndarray]]:
         assert isinstance(rows, list)  # as `needs_derived` has them read
         words, size = [], 0
         for stop, row in enumerate(rows, 1):

@@ -1,5 +1,6 @@
 """From picked windows to Hits, with their stored offsets, their times and their surroundings."""
 
+from collections import defaultdict
 from itertools import groupby
 from typing import Any, NamedTuple
 
@@ -34,16 +35,27 @@ def _deviations_of(windows: np.ndarray) -> np.ndarray:
     return eligible.overall_deviations(list(moments_of(windows.transpose(0, 2, 1))[1].T))
 
 
-def deviations_of(values: np.ndarray, channels: Any, offsets: np.ndarray, lengths: np.ndarray) -> np.ndarray:
-    """Of windows of (time, channels) values."""
-    found = np.empty(len(offsets))
-    for length in set(lengths.tolist()):
-        indexes = np.flatnonzero(lengths == length)
-        for span in threads.spans(len(indexes), VALUES_AT_ONCE // (length * len(channels))):
-            threads.check_cancelled()
-            points = offsets[indexes[span], None, None] + np.arange(length)[:, None]
-            found[indexes[span]] = _deviations_of(values[points, channels])
-    return found
+class _Deviations:
+    """Those of many windows. They are computed some at a time, since numpy's fixed cost exceeds that of a window."""
+
+    def __init__(self, count: int) -> None:
+        self._found = np.zeros(count)
+        self._waiting: dict[int, dict[int, np.ndarray]] = defaultdict(dict)  # by length and by index
+        self._waiting_values = 0
+
+    def add(self, index: int, window: np.ndarray) -> None:
+        self._waiting[len(window)][index] = window
+        self._waiting_values += window.size
+        if self._waiting_values >= VALUES_AT_ONCE:
+            self.finish()
+
+    def finish(self) -> np.ndarray:
+        threads.check_cancelled()
+        for windows in self._waiting.values():
+            self._found[list(windows)] = _deviations_of(np.array(list(windows.values())))
+        self._waiting.clear()
+        self._waiting_values = 0
+        return self._found
 
 
 def deviation_of(window: np.ndarray) -> float:
@@ -51,10 +63,13 @@ def deviation_of(window: np.ndarray) -> float:
     return _deviations_of(window[None]).item()
 
 
-def _excerpt(reader: TileReader, row: Row, offset: int, length: int, compared: Any) -> Excerpt | None:
+def _excerpt(reader: TileReader, row: Row, offset: int, length: int, compared: Any, around: Any) -> Excerpt | None:
+    """`around` has the stored values of the window and its surroundings, if they are at hand."""
     if length * reader.channels > MAX_EXCERPT_VALUES:
         return None
     first = max(0, offset - length)
+    if around is not None and not row.clock:
+        return Excerpt(around, None, first, compared)
     values, times = chunks.read(reader.connection, row, first, offset + 2 * length)
     values = values.reshape(len(values), -1) if isinstance(values, np.ndarray) else values
     sampling = Recording(row, reader.cache, reader.read).sampling if row.clock and compared is not None else None
@@ -80,17 +95,21 @@ def as_hits(selected: SelectedWindows, picks: Picks, channels: tuple[int, ...], 
     """`channels` are none for symbols. Amplitudes are multiples of `deviation`, and None if that is 0."""
     reader, order = selected.reader, picks.window_ids.argsort(kind="stable")
     window_ids, lengths, distances = (column[order] for column in picks)
-    missing, deviations, compared = np.zeros(len(order)), np.zeros(len(order)), {}
+    missing, deviations, compared, around = np.zeros(len(order)), _Deviations(len(order)), {}, {}
+    is_shown = (order < EXCERPTS).tolist()
     for number, own in selected.by_tile(window_ids):
         tile = selected.tile(number)
         offsets = tile.offsets(window_ids[own])
         missing[own] = eligible.missing_shares(tile, channels, offsets, lengths[own])
-        if deviation:
-            deviations[own] = deviations_of(tile.values(), channels, offsets, lengths[own])
-        for index in np.flatnonzero(order[own] < EXCERPTS).tolist() if channels else ():
-            compared[own.start + index] = tile.values()[offsets[index] :][: lengths[own][index], channels]
+        windows = zip(range(own.start, own.stop), offsets.tolist(), lengths[own].tolist(), strict=True)
+        for index, offset, length in windows if channels else ():
+            if deviation or is_shown[index]:
+                values = tile.values()[offset : offset + length].take(channels, axis=1)
+                deviations.add(index, values)
+                if is_shown[index]:
+                    compared[index], around[index] = values, tile.stored_values(offset - length, offset + 2 * length)
     with np.errstate(over="ignore"):
-        amplitudes = (deviations / deviation).tolist() if deviation else [None] * len(order)
+        amplitudes = (deviations.finish() / deviation).tolist() if deviation else [None] * len(order)
 
     hits: list[Any] = [None] * len(order)
     ranks, points = np.divmod(window_ids, ID_STRIDE)
@@ -100,7 +119,8 @@ def as_hits(selected: SelectedWindows, picks: Picks, channels: tuple[int, ...], 
         [row] = rows.fetch(reader.connection, [int(reader.layout.keys[rank])])
         located = _in_recording(reader, rank, row, points[own], lengths[own])
         for index, offset, length, start, end in zip(indexes, *located, strict=True):
-            excerpt = _excerpt(reader, row, offset, length, compared.get(index)) if order[index] < EXCERPTS else None
+            at_hand = compared.get(index), around.get(index)
+            excerpt = _excerpt(reader, row, offset, length, *at_hand) if is_shown[index] else None
             window = length, start, end, float(missing[index]), amplitudes[index]
             hits[order[index]] = float(distances[index]), row.key, offset, row.id, row.meta_json, excerpt, *window
     return hits

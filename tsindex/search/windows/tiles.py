@@ -195,6 +195,7 @@ class Tile:
         self.eligible: dict[object, np.ndarray] = {}  # runs of windows, by the EligibleWindows that has counted them
         self._rows: list[Row] | None = None
         self._filled: Filled | None = None
+        self._is_kept = False  # whether the cache has been offered `_filled`
         self._state: tuple[Any, Any] = None, None
 
     def cached(
@@ -225,6 +226,12 @@ class Tile:
         """The points end to end, as (size, channels). `keep` is false for a scanner that caches a form of its own."""
         return self._filled_values(keep).values
 
+    def stored_values(self, start: int, stop: int) -> np.ndarray | None:
+        """A copy of some of `values`, if this piece of a long sequence has them all and none has been filled in."""
+        values, is_missing, _ = self._filled_values(keep=True)
+        is_whole = self.layout.is_piece and is_missing is None and start >= 0 and stop <= self.size
+        return values[start:stop].copy() if is_whole else None
+
     def keep_values(self) -> None:
         """Cache the values if they have been read, for a tile whose windows may yet be measured."""
         if self._filled:
@@ -232,9 +239,9 @@ class Tile:
 
     def _filled_values(self, keep: bool) -> Filled:
         has_many_rows = len(self.layout.keys) > 64  # which are slow to read
-        if keep or has_many_rows or self.reader.has_grid(self.layout.rank):
+        if not self._is_kept and (keep or has_many_rows or self.reader.has_grid(self.layout.rank)):
             priority = Priority.HIGH if has_many_rows else Priority.LOW
-            self._filled = self.cached("values", lambda: self._filled or self._fill(), priority)
+            self._filled, self._is_kept = self.cached("values", lambda: self._filled or self._fill(), priority), True
         self._filled = self._filled or self._fill()
         return self._filled
 
