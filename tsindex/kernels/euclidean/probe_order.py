@@ -145,8 +145,8 @@ def _center_distances(boxes: np.ndarray, group: int, projected: ProjectedQueries
 def block_distances(views: ViewList, order: ProbeOrder, query: int, ranks: np.ndarray) -> np.ndarray:
     """(ranks, LIST_BLOCKS) float32: how far a query is from the blocks of `order.lists[ranks]`, as estimates.
 
-    A block's box gives most of one, and its center tells apart the boxes that hold the query.
-    They are in the first segment's scale, and infinite for a block without an allowed row.
+    A block's box gives most of one, and its center tells apart the boxes that hold the query. They are in the
+    first segment's scale, and infinite for a block without an allowed row.
     """
     distances = np.empty((len(ranks), LIST_BLOCKS), np.float32)
     for index in range(len(ranks)):
