@@ -79,9 +79,9 @@ def long_read(index, seconds):
     index._backend.read(None, lambda snapshot: time.sleep(seconds))
 
 
-def test_readers_beside_writers_get_no_wrong_answer(capsys):
+def test_readers_beside_writers_get_no_wrong_answer(capfd):  # which also shows a forked child's traceback
     assert stress.main(["--seconds", "2", "--only", "crowd"]) == 0
-    assert " 0 right answers" not in capsys.readouterr().out
+    assert " 0 right answers" not in capfd.readouterr().out
 
 
 @pytest.mark.parametrize("kind", KINDS)
