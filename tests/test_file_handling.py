@@ -19,6 +19,7 @@ from stressing.history import LENGTH
 from transactions import reading
 
 import tsindex
+from tsindex.store import journal
 from tsindex.store.connection import file_uri
 
 ROWS = np.random.default_rng(0).normal(size=(900, 32))
@@ -287,3 +288,19 @@ def test_an_index_pickles_as_its_path_and_options():
 def test_a_windows_share_gets_a_uri_without_a_host():
     assert file_uri(PureWindowsPath(r"\\server\share\a b.db")) == "file:////server/share/a%20b.db"
     assert file_uri(PureWindowsPath(r"C:\data\a.db")) == "file:///C:/data/a.db"
+
+
+def test_a_log_that_is_emptied_while_it_is_read_is_not_taken_for_that_of_another_file(tmp_path, monkeypatch):
+    path, parse = tmp_path / "plain.db", journal.Header.parse
+    with closing(sqlite3.connect(path, isolation_level=None)) as file:
+        for statement in ("journal_mode=WAL", "user_version=1", "user_version=2", "wal_checkpoint(FULL)"):
+            file.execute(f"PRAGMA {statement}").fetchall()
+        header = parse(path.read_bytes())
+        assert journal.wal_belongs(f"{path}-wal", header)
+
+        def parse_and_empty_the_log(data):  # after the first commit, and before the one that the file holds
+            file.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
+            return parse(data)
+
+        monkeypatch.setattr(journal.Header, "parse", parse_and_empty_the_log)
+        assert journal.wal_belongs(f"{path}-wal", header) is None

@@ -81,7 +81,8 @@ def wal_belongs(path: str, header: Header) -> bool | None:
     committed = False
     linked = False
     with open(path, "rb", buffering=0) as log:
-        page_size, salt = _WAL_HEADER.unpack(log.read(_WAL_HEADER.size).ljust(_WAL_HEADER.size, b"\0"))
+        log_header = log.read(_WAL_HEADER.size)
+        page_size, salt = _WAL_HEADER.unpack(log_header.ljust(_WAL_HEADER.size, b"\0"))
         wanted = _WAL_FRAME.size + HEADER_BYTES
         while len(frame := log.read(wanted)) == wanted:
             page, pages_after, frame_salt = _WAL_FRAME.unpack_from(frame)
@@ -94,7 +95,9 @@ def wal_belongs(path: str, header: Header) -> bool | None:
                 linked |= bool(logged.link)
             committed |= bool(pages_after)
             log.seek(page_size - HEADER_BYTES, os.SEEK_CUR)
-    if not committed:
+        log.seek(0)
+        was_emptied = log.read(_WAL_HEADER.size) != log_header  # by a checkpoint, perhaps before the link was reached
+    if not committed or was_emptied:
         return None
     return not linked and not header.link  # format 0001 has no links to compare
 
