@@ -184,8 +184,7 @@ class _FieldsBuilder(Builder):
         self._columns: dict[Column, dict[Any, list[int]]] = defaultdict(lambda: defaultdict(list))
 
     def add(self, batch: RowBatch) -> None:
-        positions, rows = batch.positions, batch.rows
-        for position, row in zip(positions.tolist(), rows, strict=True):
+        for position, row in zip(batch.positions.tolist(), batch.rows, strict=True):
             if row.meta_json:
                 self._unparsed[row.meta_json].append(position)
                 self._unparsed_bytes += len(row.meta_json)
@@ -220,9 +219,8 @@ class _IdsBuilder(Builder):
         self._positions = [np.empty(0, np.int32)]
 
     def add(self, batch: RowBatch) -> None:
-        positions, rows = batch.positions, batch.rows
-        self._ids += [row.stored_id for row in rows]
-        self._positions.append(positions)
+        self._ids += [row.stored_id for row in batch.rows]
+        self._positions.append(batch.positions)
 
     def finish(self) -> Arrays:
         ids = [id if type(id) is int else id_term(id) for id in self._ids]

@@ -7,7 +7,7 @@ the time of `rows.scan`.
 import json
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import reduce
+from functools import cache, reduce
 
 import numpy as np
 from sqlalchemy import ColumnElement, Integer, LargeBinary, Text, bindparam, cast, func, literal_column, select
@@ -50,6 +50,7 @@ def by_length(connection: Connection, batch: ScannedRows) -> Iterable[tuple[list
     return [(list(range(len(batch))), batch.values)]
 
 
+@cache
 def _select() -> str:
     c, wanted = schema.sequences.c, func.json_each(bindparam("keys")).table_valued("value")
 
@@ -73,14 +74,11 @@ def _select() -> str:
     )
 
 
-_SELECT = _select()
-
-
 def _fetch(connection: Connection, keys: list[int], like: Row) -> RowStack | None:
     """None unless every row is like this one and passes its checksum."""
     assert like.data
     listed, shape = rows.json_list(keys), f" {like.length} {like.channels} {like.dtype} None "
-    [(found_keys, expected, headers, data, *ids)] = connection.on_driver(_SELECT, shape, listed, len(like.data))
+    [(found_keys, expected, headers, data, *ids)] = connection.on_driver(_select(), shape, listed, len(like.data))
     if found_keys != listed or not headers or not data or len(data) != len(keys) * len(like.data):
         return None
     pieces = np.frombuffer(data, f"V{len(like.data)}").tolist()

@@ -19,7 +19,6 @@ LIST_BLOCKS = 16  # blocks in a list, and lists in a group of bounding boxes: on
 LIST_SIZE = BLOCK_SIZE * LIST_BLOCKS
 BOX_DIMS = 32  # coordinates in a bounding box. The norm of all the others is one more dimension of it
 SCALE, NORM, ERROR = 0, 1, 2  # in `scale_norm_error`; NORM is that of the decoded residual
-CODE_COST = 0.03  # nanoseconds to compare one code with one query, as measured on a Zen 3
 MAX_NORM = 2.0**50  # in a segment's scale; float32 squares of larger vectors could overflow
 MIN_ERROR = 1e-16  # float32 squares below its square vanish, so every error bound includes it
 

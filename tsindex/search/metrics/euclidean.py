@@ -1,15 +1,12 @@
 """The Euclidean distance. Its bounds come from `ivf_scan` for whole sequences, and from MASS or PAA for windows."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from tsindex.kernels.euclidean import exact
-from tsindex.kernels.euclidean.quantizer import CODE_COST
 from tsindex.matches import Query
 from tsindex.search import rows
 from tsindex.search.candidates import Candidates
@@ -22,14 +19,7 @@ if TYPE_CHECKING:
 # Resident rows are compared directly where their values, and 64 more for each row, are no more than this. That takes
 # about 20 µs, which is the fixed cost of `ivf_scan`.
 MAX_BRUTE_FORCE = 1 << 18
-
-
-@cache
-def _ivf_scan() -> Callable[..., None]:
-    """Imported on first use, since `find` and small indexes do without it."""
-    from tsindex.search.metrics.ivf_scan import scan
-
-    return scan
+CODE_COST = 0.03  # nanoseconds to compare one code with one query, as measured on a Zen 3
 
 
 def normalized_length(context: Context, queries: np.ndarray) -> int:
@@ -80,6 +70,8 @@ class Euclidean(NumericMetric):
     def _scan_codes(
         self, context: Context, selections: list[Selection], queries: np.ndarray, candidates: Candidates
     ) -> None:
+        from tsindex.search.metrics.ivf_scan import scan
+
         # A flat query normalises to zeros, and ties with all rows that have no flat channel. The scan looks for the
         # others alone.
         thresholds, (_, channels, length) = candidates.thresholds, queries.shape
@@ -90,7 +82,7 @@ class Euclidean(NumericMetric):
             flat = [query for query in zero_first if not queries[query].any() and thresholds[query] > below_tie]
         for query in flat:
             thresholds[query] = below_tie
-        _ivf_scan()(context, selections, queries, candidates, magnitudes=self.compares == "spectra")
+        scan(context, selections, queries, candidates, magnitudes=self.compares == "spectra")
         for query in flat:
             if thresholds[query] == below_tie:  # fewer than k are nearer, so the earliest ties count too
                 thresholds[query] = tie

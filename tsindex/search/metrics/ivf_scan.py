@@ -15,11 +15,12 @@ import numpy as np
 
 from tsindex.kernels import threads
 from tsindex.kernels.euclidean.probe_order import COLUMN, ProbeOrder, order_lists
-from tsindex.kernels.euclidean.quantizer import BLOCK_SIZE, CODE_COST, LIST_BLOCKS, LIST_SIZE
+from tsindex.kernels.euclidean.quantizer import BLOCK_SIZE, LIST_BLOCKS, LIST_SIZE
 from tsindex.kernels.euclidean.scan import PASSED, READ, scan_codes
 from tsindex.kernels.euclidean.views import WHOLE_NORM, append_view, new_views
 from tsindex.search.candidates import Candidates
 from tsindex.search.metrics.base import Context
+from tsindex.search.metrics.euclidean import CODE_COST
 from tsindex.segments.cache import Priority
 from tsindex.segments.quantized import QuantizedRows, QuantizedSpec
 from tsindex.segments.segment import Selection
